@@ -1,0 +1,1 @@
+"""What a user declares: small frozen objects that check themselves when they are made."""

@@ -1,0 +1,82 @@
+"""What all declarations share: how they name themselves and refuse a mistake."""
+
+import dataclasses
+import re
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import Any, NoReturn, Self
+from zoneinfo import ZoneInfo, available_timezones
+
+from warehouse.problems import DeclarationError
+
+
+def suggest(wrong: object, valid: Iterable[object]) -> str:
+    """A sentence that offers the nearest valid name, or all of them."""
+    names = {str(name).lower(): name for name in valid}
+    if near := get_close_matches(str(wrong).lower(), names, n=1):
+        return f"Did you mean {names[near[0]]!r}?"
+    if len(names) > 20 or not names:
+        return ""
+    return f"Choose from {', '.join(map(repr, names.values()))}."
+
+
+class Declaration:
+    """The base of frozen dataclasses that validate in `__post_init__`."""
+
+    def __new__(cls, *args: Any, **settings: Any) -> Self:
+        valid = [field.name for field in dataclasses.fields(cls) if field.init]  # type: ignore[arg-type]
+        for setting in sorted(settings.keys() - set(valid)):
+            label = f"{cls.__name__} {args[0]!r}" if args and type(args[0]) is str else cls.__name__
+            raise DeclarationError(f"{label} has no setting {setting!r}. {suggest(setting, valid)}")
+        return super().__new__(cls)
+
+    def __str__(self) -> str:
+        name = getattr(self, "name", None)
+        return type(self).__name__ + (f" {name!r}" if name else "")
+
+    def _refuse(self, fault: str) -> NoReturn:
+        raise DeclarationError(f"{self}: {fault}".rstrip())
+
+    def _set(self, setting: str, value: object) -> None:
+        object.__setattr__(self, setting, value)
+
+    def _as_tuple(self, *settings: str) -> None:
+        """Let each setting be given as one item or as a list."""
+        for setting in settings:
+            value = getattr(self, setting)
+            many = isinstance(value, list | tuple | set | frozenset)
+            self._set(setting, () if value is None else tuple(value) if many else (value,))
+
+    def _check_name(self, name: object) -> None:
+        if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
+            self._refuse(
+                f"{name!r} cannot be a name. Begin with a letter; use letters, digits and _."
+            )
+
+    def _check_choice(self, setting: str, value: object, valid: Iterable[object]) -> None:
+        if value not in (choices := list(valid)):
+            self._refuse(f"{setting} cannot be {value!r}. {suggest(value, choices)}")
+
+    def _check_columns(self, setting: str, names: Iterable[Any], valid: Iterable[str]) -> None:
+        columns = list(valid)
+        for name in names:
+            if name is not None and name not in columns:
+                self._refuse(f"{setting} names {name!r}, not a column. {suggest(name, columns)}")
+
+    def _check_kind(self, setting: str, values: Iterable[object], *kinds: type) -> None:
+        for value in values:
+            if not isinstance(value, kinds):
+                wanted = " or ".join(kind.__name__ for kind in kinds)
+                shown = value if isinstance(value, Declaration) else repr(value)
+                self._refuse(f"{setting} takes a {wanted}, not {shown}.")
+
+    def _check_mappings(self, *settings: str) -> None:
+        for setting in settings:
+            self._set(setting, getattr(self, setting) or {})
+            self._check_kind(setting, [getattr(self, setting)], Mapping)
+
+    def _check_timezone(self, name: str) -> None:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, TypeError, OSError):
+            self._refuse(f"{name!r} is not a time zone. {suggest(name, available_timezones())}")

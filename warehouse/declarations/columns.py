@@ -1,0 +1,67 @@
+"""The types that a column can have, and the names that the warehouse keeps for itself."""
+
+import polars as pl
+
+_SQL_TYPES: dict[type[pl.DataType], str] = {
+    pl.String: "VARCHAR",
+    pl.Categorical: "VARCHAR",
+    pl.Enum: "VARCHAR",
+    pl.Boolean: "BOOLEAN",
+    pl.Int8: "TINYINT",
+    pl.Int16: "SMALLINT",
+    pl.Int32: "INTEGER",
+    pl.Int64: "BIGINT",
+    pl.UInt8: "SMALLINT",
+    pl.UInt16: "INTEGER",
+    pl.UInt32: "BIGINT",
+    pl.UInt64: "DECIMAL(20,0)",
+    pl.Float32: "FLOAT",
+    pl.Float64: "DOUBLE",
+    pl.Date: "DATE",
+    pl.Datetime: "TIMESTAMP",
+    pl.Time: "TIME",
+}
+
+_STORED: dict[str, pl.DataType] = {
+    sql: dtype() for dtype, sql in reversed(_SQL_TYPES.items()) if dtype not in (pl.Enum,)
+}
+
+RESERVED = frozenset(
+    {"_at", "_batch", "_held", "_line", "_rank", "_record", "_removed", "_severity", "_since"}
+)
+"""Bookkeeping columns. Any other name that the load uses beside a user's begins with `__`."""
+
+TIMES = ("DATE", "TIMESTAMP")
+
+
+def sql_type(dtype: pl.DataType) -> str | None:
+    """The type in which values of a Polars type are stored, if they can be."""
+    if isinstance(dtype, pl.Decimal):
+        return f"DECIMAL({dtype.precision or 38},{dtype.scale})"
+    return _SQL_TYPES.get(dtype.base_type())
+
+
+def stored_dtype(sql: str) -> pl.DataType:
+    """The Polars type that Parquet must hold for a column of this stored type."""
+    if sql.startswith("DECIMAL"):
+        precision, scale = sql.removeprefix("DECIMAL(").removesuffix(")").split(",")
+        return pl.Decimal(int(precision), int(scale))
+    return _STORED[sql]
+
+
+def family(sql: str) -> str:
+    """Types of one family can be compared with each other: `text`, `number`, `date`, ..."""
+    if sql.endswith(("INT", "INTEGER", "FLOAT", "DOUBLE")) or sql.startswith("DECIMAL"):
+        return "number"
+    return "text" if sql == "VARCHAR" else sql.lower()
+
+
+def name_fault(names: list[str]) -> str | None:
+    """Why these cannot be the columns of one table, if they cannot."""
+    folded = [name.lower() for name in names]
+    for name in names:
+        if not name or name.lower() in RESERVED or name.startswith("__"):
+            return f"the column name {name!r} is kept for bookkeeping"
+        if folded.count(name.lower()) > 1:
+            return f"two columns are named {name!r} (case does not tell them apart)"
+    return None

@@ -1,0 +1,156 @@
+"""A source: where records come from, how they are written, and what a good one looks like."""
+
+import codecs
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import pandera.polars as pa
+import polars as pl
+from pandera.errors import SchemaInitError
+
+from warehouse.declarations.base import Declaration, suggest
+from warehouse.declarations.columns import TIMES, name_fault, sql_type
+from warehouse.declarations.postgres import Postgres
+from warehouse.records import GRADES, Action
+
+
+@dataclass(frozen=True, eq=False)
+class Source(Declaration):
+    """The files in `landing/<name>/`, or a database table, screened by a Pandera schema."""
+
+    name: str
+    schema: Any
+    _: KW_ONLY
+    # Screens
+    system: str | None = None
+    on_error: Mapping[str, Action] = field(default_factory=dict)
+    not_future: Sequence[str] = ()
+    zero_or_blank: Sequence[str] = ()
+    error_limit: int | float | Literal["default"] | None = "default"
+    # Files
+    files: str | None = None
+    rewritten: Literal["replace", "append"] | None = None
+    from_path: Mapping[str, str] = field(default_factory=dict)
+    rename: Mapping[str, str] = field(default_factory=dict)
+    sheet: str | None = None
+    database: Postgres | None = None
+    # Text
+    nulls: Sequence[str] = ()
+    date_format: str | Mapping[str, str] | None = None
+    decimal: Literal[".", ","] | None = None
+    round: Sequence[str] = ()
+    encoding: str = "utf-8"
+    separator: str | None = None
+    header: bool = True
+    timezone: str | None = None
+
+    def __post_init__(self) -> None:
+        self._check_name(self.name)
+        self._as_tuple("not_future", "zero_or_blank", "nulls", "round")
+        self._check_mappings("on_error", "from_path", "rename")
+        self._set("system", self.system or self.name)
+        self._check_schema()
+        self._check_screens()
+        self._check_files()
+        self._check_text()
+
+    @cached_property
+    def dtypes(self) -> dict[str, pl.DataType]:
+        """Each column's Polars type, as declared."""
+        declared = {name: column.dtype.type for name, column in self.schema.columns.items()}
+        return dict(pl.Schema(declared, check_dtypes=False).items()) | {
+            name: dtype() for name, dtype in declared.items() if isinstance(dtype, type)
+        }
+
+    @cached_property
+    def columns(self) -> dict[str, str]:
+        """Each column's stored type."""
+        return {name: str(sql_type(dtype)) for name, dtype in self.dtypes.items()}
+
+    @cached_property
+    def unique(self) -> list[tuple[str, ...]]:
+        """The columns, alone or together, that the schema declares unique."""
+        alone = [(name,) for name, column in self.schema.columns.items() if column.unique]
+        joint = self.schema.unique or []
+        groups = [joint] if joint and isinstance(joint[0], str) else joint
+        return [*alone, *map(tuple, groups)]
+
+    @property
+    def sources(self) -> tuple["Source", ...]:
+        """The sources behind this one: itself, so that it stands wherever a Query does."""
+        return (self,)
+
+    def may_be_null(self, column: str) -> bool:
+        """Whether a record can pass the schema with no value in this column."""
+        declared = self.schema.columns[column]
+        lenient = self.on_error.get(column) in ("note", "flag")
+        return bool(declared.nullable or not declared.required or lenient)
+
+    def _check_schema(self) -> None:
+        if isinstance(self.schema, type) and issubclass(self.schema, pa.DataFrameModel):
+            try:
+                self._set("schema", self.schema.to_schema())
+            except (SchemaInitError, TypeError) as error:
+                self._refuse(f"Pandera cannot read the schema: {error}")
+        if not isinstance(self.schema, pa.DataFrameSchema) or not self.schema.columns:
+            self._refuse("schema must be a pandera.polars model or DataFrameSchema, with columns.")
+        for name, column in self.schema.columns.items():
+            if column.regex or column.dtype is None:
+                self._refuse(f"column {name!r} needs a type and a plain name, not a pattern.")
+            if sql_type(self.dtypes[name]) is None:
+                self._refuse(
+                    f"column {name!r} has type {self.dtypes[name]}, which a star cannot store. "
+                    "Use text, a number, a boolean, a date, a time or a timestamp."
+                )
+        if fault := name_fault(list(self.schema.columns)):
+            self._refuse(f"{fault}. Choose another, and map the header to it with rename=.")
+
+    def _check_screens(self) -> None:
+        owners = [self.schema, *self.schema.columns.values()]
+        checks = [check.name for owner in owners for check in owner.checks if check.name]
+        valid = [*self.columns, *checks, "unique", "not_future", "not_nullable"]
+        for name, action in self.on_error.items():
+            if name not in valid:
+                self._refuse(f"on_error names {name!r}, not a column or check. {suggest(name, valid)}")
+            self._check_choice(f"on_error[{name!r}]", action, GRADES)
+        for setting in ("not_future", "zero_or_blank", "round"):
+            self._check_columns(setting, getattr(self, setting), self.columns)
+        for name in self.not_future:
+            if self.columns[name] not in TIMES:
+                self._refuse(f"not_future names {name!r}, which is not a date or a timestamp.")
+        for name in self.zero_or_blank:
+            if not (self.dtypes[name].is_numeric() or self.dtypes[name] == pl.String):
+                self._refuse(f"zero_or_blank names {name!r}, which is neither a number nor text.")
+        limit: Any = self.error_limit
+        is_count, is_share = type(limit) is int and limit >= 0, type(limit) is float and 0 <= limit <= 1
+        if not (is_count or is_share or limit in (None, "default")):
+            self._refuse(f"error_limit cannot be {limit!r}. Give a count, a share up to 1, or None.")
+
+    def _check_files(self) -> None:
+        self._check_choice("rewritten", self.rewritten, [None, "replace", "append"])
+        self._check_columns("rename", self.rename.values(), self.columns)
+        self._check_columns("from_path", self.from_path, self.columns)
+        self._check_kind("files", [self.files or ""], str)
+        self._check_kind("database", filter(None, [self.database]), Postgres)
+        for name, pattern in self.from_path.items():
+            try:
+                re.compile(pattern)
+            except (re.error, TypeError) as error:
+                self._refuse(f"from_path[{name!r}] is not a regular expression: {error}.")
+
+    def _check_text(self) -> None:
+        self._check_choice("decimal", self.decimal, [None, ".", ","])
+        self._check_kind("nulls", self.nulls, str)
+        if isinstance(self.date_format, Mapping):
+            self._check_columns("date_format", self.date_format, self.columns)
+        if self.timezone:
+            self._check_timezone(self.timezone)
+        if self.separator is not None and len(self.separator.encode()) != 1:
+            self._refuse(f"separator must be one ASCII character, not {self.separator!r}.")
+        try:
+            codecs.lookup(self.encoding)
+        except LookupError:
+            self._refuse(f"{self.encoding!r} is not an encoding. Try 'utf-8', 'cp1252' or 'utf-16'.")

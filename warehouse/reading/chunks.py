@@ -1,0 +1,33 @@
+"""What every reader yields, and how it refuses a file."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+LINE = "_line"
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some consecutive records of one file."""
+
+    records: pl.DataFrame
+    """`_line` (Int64, ascending), and each declared column that the file has, by its declared
+    name. A column is text exactly as delivered (an empty field is NULL or ""), or keeps the type
+    that a typed format gave it."""
+
+    malformed: pl.DataFrame | None = None
+    """Lines that are not records: `_line`, `text` and `message`."""
+
+    extra_columns: tuple[str, ...] = ()
+    """The file's undeclared columns, on its first chunk only."""
+
+
+class UnreadableFile(Exception):
+    """The file as a whole cannot be trusted. The message gives the cause and the remedy."""
+
+    def __init__(
+        self, message: str, *, reason: str = "Malformed", line: int | None = None, column: str = ""
+    ) -> None:
+        super().__init__(message)
+        self.reason, self.line, self.column = reason, line, column

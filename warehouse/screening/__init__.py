@@ -1,0 +1,1 @@
+"""Turn text into typed values, and find which records fail their source's Pandera schema."""
