@@ -6,6 +6,9 @@ import polars as pl
 
 LINE = "_line"
 
+CHUNK_BYTES = 16 << 20
+"""About how much input one chunk holds."""
+
 
 @dataclass(frozen=True)
 class Chunk:
