@@ -13,6 +13,7 @@ from pandera.errors import SchemaInitError
 
 from warehouse.declarations.base import Declaration, suggest
 from warehouse.declarations.columns import TIMES, name_fault, sql_type
+from warehouse.declarations.date_formats import format_fault
 from warehouse.declarations.postgres import Postgres
 from warehouse.records import GRADES, Action
 
@@ -86,8 +87,23 @@ class Source(Declaration):
     def may_be_null(self, column: str) -> bool:
         """Whether a record can pass the schema with no value in this column."""
         declared = self.schema.columns[column]
-        lenient = self.on_error.get(column) in ("note", "flag")
+        lenient = {self.on_error.get(column), self.on_error.get("not_nullable")} & {"note", "flag"}
         return bool(declared.nullable or not declared.required or lenient)
+
+    def default(self, column: str) -> pl.Expr | None:
+        """What stands in for a missing value: the schema's default, or else zero or blank."""
+        declared, dtype = self.schema.columns[column].default, self.dtypes[column]
+        if declared is not None:
+            return declared if isinstance(declared, pl.Expr) else pl.lit(declared).cast(dtype)
+        if column in self.zero_or_blank:
+            return pl.lit("" if dtype == pl.String else 0).cast(dtype)
+        return None
+
+    def format_of(self, column: str) -> str | None:
+        """A column's `date_format`. One given for all columns is not meant for a time of day."""
+        if isinstance(self.date_format, Mapping):
+            return self.date_format.get(column)
+        return self.date_format if self.columns[column] in TIMES else None
 
     def _check_schema(self) -> None:
         if isinstance(self.schema, type) and issubclass(self.schema, pa.DataFrameModel):
@@ -105,6 +121,9 @@ class Source(Declaration):
                     f"column {name!r} has type {self.dtypes[name]}, which a star cannot store. "
                     "Use text, a number, a boolean, a date, a time or a timestamp."
                 )
+        owners = [self.schema, *self.schema.columns.values()]
+        if any(owner.parsers or hasattr(owner, "parser") for owner in owners):
+            self._refuse("Pandera parsers are not run. Derive or change columns in a Query.")
         if fault := name_fault(list(self.schema.columns)):
             self._refuse(f"{fault}. Choose another, and map the header to it with rename=.")
 
@@ -114,7 +133,9 @@ class Source(Declaration):
         valid = [*self.columns, *checks, "unique", "not_future", "not_nullable"]
         for name, action in self.on_error.items():
             if name not in valid:
-                self._refuse(f"on_error names {name!r}, not a column or check. {suggest(name, valid)}")
+                self._refuse(
+                    f"on_error names {name!r}, not a column or check. {suggest(name, valid)}"
+                )
             self._check_choice(f"on_error[{name!r}]", action, GRADES)
         for setting in ("not_future", "zero_or_blank", "round"):
             self._check_columns(setting, getattr(self, setting), self.columns)
@@ -124,10 +145,21 @@ class Source(Declaration):
         for name in self.zero_or_blank:
             if not (self.dtypes[name].is_numeric() or self.dtypes[name] == pl.String):
                 self._refuse(f"zero_or_blank names {name!r}, which is neither a number nor text.")
+        for name in self.columns:
+            try:
+                if (default := self.default(name)) is not None:
+                    pl.DataFrame(schema=self.dtypes).select(default.cast(self.dtypes[name]))
+            except (pl.exceptions.PolarsError, TypeError):
+                self._refuse(f"the default of column {name!r} is not a {self.dtypes[name]}.")
         limit: Any = self.error_limit
-        is_count, is_share = type(limit) is int and limit >= 0, type(limit) is float and 0 <= limit <= 1
+        is_count, is_share = (
+            type(limit) is int and limit >= 0,
+            type(limit) is float and 0 <= limit <= 1,
+        )
         if not (is_count or is_share or limit in (None, "default")):
-            self._refuse(f"error_limit cannot be {limit!r}. Give a count, a share up to 1, or None.")
+            self._refuse(
+                f"error_limit cannot be {limit!r}. Give a count, a share up to 1, or None."
+            )
 
     def _check_files(self) -> None:
         self._check_choice("rewritten", self.rewritten, [None, "replace", "append"])
@@ -141,11 +173,24 @@ class Source(Declaration):
             except (re.error, TypeError) as error:
                 self._refuse(f"from_path[{name!r}] is not a regular expression: {error}.")
 
+    def _check_date_formats(self) -> None:
+        if self.date_format is None:
+            return
+        forms: Any = {None: self.date_format}
+        if isinstance(self.date_format, Mapping):
+            forms = self.date_format
+            self._check_columns("date_format", forms, self.columns)
+        self._check_kind("date_format", forms.values(), str)
+        for name, form in forms.items():
+            if name and self.columns[name] not in (*TIMES, "TIME"):
+                self._refuse(f"date_format names {name!r}, which is not a date or a time.")
+            if fault := format_fault(form, time_of_day=self.columns.get(name) == "TIME"):
+                self._refuse(f"date_format {form!r} {fault}.")
+
     def _check_text(self) -> None:
         self._check_choice("decimal", self.decimal, [None, ".", ","])
         self._check_kind("nulls", self.nulls, str)
-        if isinstance(self.date_format, Mapping):
-            self._check_columns("date_format", self.date_format, self.columns)
+        self._check_date_formats()
         if self.timezone:
             self._check_timezone(self.timezone)
         if self.separator is not None and len(self.separator.encode()) != 1:
@@ -153,4 +198,6 @@ class Source(Declaration):
         try:
             codecs.lookup(self.encoding)
         except LookupError:
-            self._refuse(f"{self.encoding!r} is not an encoding. Try 'utf-8', 'cp1252' or 'utf-16'.")
+            self._refuse(
+                f"{self.encoding!r} is not an encoding. Try 'utf-8', 'cp1252' or 'utf-16'."
+            )

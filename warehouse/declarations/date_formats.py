@@ -1,0 +1,62 @@
+"""The directives of a `date_format`, and the text that each one stands for."""
+
+import re
+
+DIRECTIVES = {
+    "%Y": "[0-9]{4}",
+    "%y": "[0-9]{2}",
+    "%m": "[0-9]{1,2}",
+    "%b": "[A-Za-z]{3}",
+    "%B": "[A-Za-z]{3,9}",
+    "%d": "[0-9]{1,2}",
+    "%j": "[0-9]{1,3}",
+    "%a": "[A-Za-z]{3}",
+    "%A": "[A-Za-z]{6,9}",
+    "%H": "[0-9]{1,2}",
+    "%I": "[0-9]{1,2}",
+    "%M": "[0-9]{2}",
+    "%S": "[0-9]{2}",
+    "%.f": r"(?:\.[0-9]+)?",
+    "%.3f": r"\.[0-9]{3}",
+    "%.6f": r"\.[0-9]{6}",
+    "%p": "[AaPp][Mm]",
+}
+
+_SYNONYMS = {
+    "%F": "%Y-%m-%d",
+    "%T": "%H:%M:%S",
+    "%-": "%",
+    "%e": "%d",
+    ".%f": "%.f",
+    "%:z": "%z",
+}
+_TOKEN = re.compile(r"%\.[36]?f|%.?|.", re.DOTALL)
+
+
+def normal(form: str) -> str:
+    """The format in the directives above. An offset may follow any time, so a last `%z` goes."""
+    for synonym, meaning in _SYNONYMS.items():
+        form = form.replace(synonym, meaning)
+    return re.sub(r"(?:%z|Z)$", "", form).strip()
+
+
+def pattern(form: str) -> str:
+    """A regular expression, for Python and Polars alike, of the text that a format describes."""
+    parts = [DIRECTIVES.get(token) or re.escape(token) for token in _TOKEN.findall(form)]
+    if re.search("%[YymdjHI]%[YymdjHIM]", form):  # Fields that touch must have their full width.
+        return "".join(parts).replace("{1,", "{")
+    return "".join(parts)
+
+
+def format_fault(form: str, *, time_of_day: bool = False) -> str | None:
+    """Why values cannot be read in this format, if they cannot."""
+    used = {token for token in _TOKEN.findall(normal(form)) if token.startswith("%")}
+    if unknown := used - DIRECTIVES.keys():
+        return f"has {min(unknown)}; the directives are {' '.join(DIRECTIVES)} and a final %z"
+    if ("%I" in used) != ("%p" in used):
+        return "needs %I and %p together"
+    if (time_of_day or used & {"%H", "%I", "%M"}) and not (used & {"%H", "%I"} and "%M" in used):
+        return "needs both hours and minutes, as in '%H:%M' (the month is %m)"
+    if not time_of_day and not (used & {"%Y", "%y"} and used & {"%m", "%b", "%B", "%j"}):
+        return "needs a year and a month, as in '%d/%m/%Y'"
+    return None

@@ -1,0 +1,123 @@
+"""The tests that need a whole file: custom checks, checks on the frame, and uniqueness."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+
+import polars as pl
+
+from warehouse.declarations.source import Source
+from warehouse.reading.delivery import Delivery
+from warehouse.records import REJECT
+from warehouse.screening.failures import Failure, FileFault, action_for, mask
+from warehouse.screening.row_checks import judged_columns
+from warehouse.screening.verdicts import Check, CheckError, checks_of
+from warehouse.screening.whole import WholeFiles
+
+_ROW, _FILE = "__row", "__file"
+
+
+class FileChecks:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._checks = [check for check in checks_of(source) if not check.is_row_wise]
+
+    def __bool__(self) -> bool:
+        return bool(self._checks or self._source.unique)
+
+    def judge(self, files: WholeFiles) -> None:
+        """Add to the failures of the files' records, and to the faults of the files."""
+        present = judged_columns(self._source, files.delivered)
+        for check in self._checks:
+            if check.column is None or check.column in present:
+                _Trial(check, files).run()
+        for group in self._source.unique:
+            if columns := [name for name in group if name in present]:
+                self._find_repeats(columns, files)
+
+    def _find_repeats(self, columns: list[str], files: WholeFiles) -> None:
+        """The first acceptable copy stays. Hashes find the few records worth comparing."""
+        contends = (files.severity() < REJECT) & ~files.unreadable(columns)
+        keyed = files.values.select(*columns, files.delivery_ids.alias(_FILE))
+        key = pl.struct(*columns, _FILE)
+        hashes = keyed.select(key.hash()).collect().to_series().sort()
+        shared = hashes.filter(hashes == hashes.shift())
+        if not len(shared):
+            return
+        rivals = keyed.with_row_index(_ROW).filter(key.hash().is_in(shared.implode())).collect()
+        repeats = rivals.filter(contends.gather(rivals[_ROW])).filter(~key.is_first_distinct())
+        action = action_for(self._source, "unique", columns[0] if len(columns) == 1 else None)
+        expectation = pl.lit("repeats an earlier record of the file, and must be unique.")
+        failed = mask(files.height, repeats[_ROW])
+        files.failures.append(Failure(failed, tuple(columns), "KeyDuplicate", action, expectation))
+
+
+class _Trial:
+    """One check, run on each file in turn."""
+
+    def __init__(self, check: Check, files: WholeFiles) -> None:
+        self._check, self._files = check, files
+        self._columns: list[str] | None = None
+        self._unreadable = cache(lambda *columns: files.unreadable(list(columns)))
+        self._failed, self._graded = list[pl.Series](), list[pl.Series]()
+
+    def run(self) -> None:
+        check, files = self._check, self._files
+        for delivery, span in files.spans.items():
+            try:
+                self._judge(delivery, span)
+            except CheckError as error:
+                if span.stop > span.start:  # Few checks are written with an empty file in mind.
+                    files.faults.append(FileFault(delivery, "halt", "CheckError", str(error)))
+        if self._failed:
+            failed = mask(files.height, pl.concat(self._failed))
+            files.failures.append(check.failure(failed, self._columns or []))
+        if self._graded:
+            failure = check.failure(mask(files.height, pl.concat(self._graded)), [])
+            files.failures.append(replace(failure, expectation=None))
+
+    def _judge(self, delivery: Delivery, span: slice) -> None:
+        check, height = self._check, span.stop - span.start
+        values = self._files.values.slice(span.start, height)
+        failed = check.failing(values)
+        if len(failed) not in (1, height):
+            raise CheckError(
+                f"The check {check.name} gave {len(failed)} verdicts for {height} records. "
+                "It must give one for each record, or one for them all."
+            )
+        if not failed.any():
+            return
+        if self._columns is None:
+            self._columns = check.reads(values)
+        unread = self._unreadable(*(self._columns or self._needed(values, span)))[span]
+        if len(failed) == height and (height > 1 or not self._is_aggregate(values)):
+            self._failed.append((failed & ~unread).arg_true() + span.start)
+        elif not unread.any() or check.failing(values.filter(~unread)).any():
+            self._fail_file(delivery, span)
+
+    def _needed(self, values: pl.LazyFrame, span: slice) -> list[str]:
+        """Those of the columns with unreadable values that the check cannot run without."""
+        needed = []
+        for name in values.collect_schema():
+            try:
+                if self._unreadable(name)[span].any():
+                    self._check.failing(values.drop(name))
+            except CheckError:
+                needed.append(name)
+        return needed
+
+    def _is_aggregate(self, record: pl.LazyFrame) -> bool:
+        """One verdict for one record could be of either kind; two records tell them apart."""
+        with suppress(CheckError):
+            return len(self._check.failing(pl.concat([record, record]))) == 1
+        return True
+
+    def _fail_file(self, delivery: Delivery, span: slice) -> None:
+        check = self._check
+        action = "halt" if check.action == "reject" else check.action
+        subject = f"The column {check.column}" if check.column else "The file"
+        message = f"{subject} as a whole fails the check {check}."
+        column = check.column or check.name
+        self._files.faults.append(FileFault(delivery, action, "Invalid", message, None, column))
+        if action != "halt":
+            self._graded.append(pl.int_range(span.start, span.stop, eager=True))

@@ -1,0 +1,32 @@
+"""A folder of Parquet files that is written one part at a time."""
+
+from itertools import count
+from pathlib import Path
+
+import polars as pl
+
+
+class Parts:
+    """Threads may write side by side. The folder exists only once it has a part."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._numbers = folder, count()
+        self._paths: list[Path] = []
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def write(self, frame: pl.DataFrame) -> Path:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self._paths.append(path := self._folder / f"{next(self._numbers):06}.parquet")
+        with path.open("wb") as file:
+            frame.write_parquet(file, compression="snappy")  # Quick, and every engine reads it.
+        return path
+
+    def truncate(self, length: int) -> None:
+        """Remove every part but the first few."""
+        while len(self._paths) > length:
+            self._paths.pop().unlink()
+
+    def folder(self) -> Path | None:
+        return self._folder if self._paths else None

@@ -1,0 +1,32 @@
+"""The columns whose value is part of a file's name."""
+
+import re
+
+import polars as pl
+
+from warehouse.declarations.source import Source
+from warehouse.reading.chunks import UnreadableFile
+
+
+def from_path_values(source: Source, name: str) -> dict[str, str | None]:
+    """What each pattern finds in the name: its first group, or else all that it matches."""
+    matches = {column: re.search(pattern, name) for column, pattern in source.from_path.items()}
+    return {column: match and match[min(match.re.groups, 1)] for column, match in matches.items()}
+
+
+def path_columns(source: Source, name: str) -> list[pl.Expr]:
+    """The values as columns of text."""
+    values = from_path_values(source, name)
+    return [pl.lit(value, pl.String).alias(column) for column, value in values.items()]
+
+
+def check_name(source: Source, name: str) -> None:
+    """Refuse a file whose name lacks a value."""
+    for column, pattern in source.from_path.items():
+        if not re.search(pattern, name):
+            raise UnreadableFile(
+                f"The name {name!r} does not match from_path[{column!r}], which is '{pattern}'. "
+                "Rename the file, mend the pattern, or leave the file out with files=.",
+                reason="Missing",
+                column=column,
+            )

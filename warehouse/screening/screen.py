@@ -1,0 +1,110 @@
+"""Screen a source's deliveries: files go in; typed, graded records and their faults come out."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import polars as pl
+
+from warehouse.declarations.columns import stored_dtype
+from warehouse.declarations.source import Source
+from warehouse.reading.chunks import UnreadableFile
+from warehouse.reading.delivery import Delivery
+from warehouse.records import RECORD, REJECT, SEVERITY
+from warehouse.screening.batches import Batch, Intake, Run
+from warehouse.screening.failures import FileFault, describe, describe_malformed, severity
+from warehouse.screening.file_checks import FileChecks
+from warehouse.screening.parts import Parts
+from warehouse.screening.paths import from_path_values
+from warehouse.screening.row_checks import Judged, RowChecks
+from warehouse.screening.whole import Held, WholeFiles
+
+__all__ = ["FileFault", "Screened", "from_path_values", "screen"]
+
+
+@dataclass(frozen=True)
+class Screened:
+    records: Path | None
+    """A folder of Parquet files with every record: `_record`, `_severity`, the declared columns."""
+    faults: Path | None
+    """A folder of Parquet files with a row for each failed column of each record: `_record`,
+    `screen`, `column_name`, `reason`, `value`, `action`, `message`."""
+    read: dict[int, int]
+    """The records read from each delivery, malformed lines included."""
+    file_faults: list[FileFault]
+
+
+def screen(
+    source: Source, deliveries: Sequence[Delivery], folder: Path, timezone: str, now: datetime
+) -> Screened:
+    """Screen the deliveries into `folder`. `timezone` is the warehouse's; `now` is naive UTC."""
+    intake, screening = Intake(source, deliveries), _Screening(source, folder, timezone, now)
+    for run in intake.runs():
+        records, faults = len(screening.records), len(screening.faults)
+        try:
+            intake.faults += screening.take(run)
+        except UnreadableFile as error:
+            screening.records.truncate(records)
+            screening.faults.truncate(faults)
+            intake.refuse(run.first, error)
+    file_faults = sorted(intake.faults, key=lambda fault: fault.delivery.id)
+    return Screened(screening.records.folder(), screening.faults.folder(), intake.read, file_faults)
+
+
+class _Screening:
+    def __init__(self, source: Source, folder: Path, timezone: str, now: datetime) -> None:
+        self._source = source
+        self._row_checks, self._file_checks = RowChecks(source, timezone, now), FileChecks(source)
+        self._stored = {name: stored_dtype(sql) for name, sql in source.columns.items()}
+        self._held = Parts(folder / "held")
+        self.records, self.faults = Parts(folder / "records"), Parts(folder / "faults")
+
+    def take(self, run: Run) -> list[FileFault]:
+        """Write the run's records and their faults, and return the faults of its files."""
+        if not self._file_checks:
+            errors = run.each(lambda batch: self._write(self._row_checks.judge(batch)))
+            return _check_errors(run, errors)
+        try:
+            files = WholeFiles(run, run.each(lambda batch: self._hold(run, batch)))
+            self._file_checks.judge(files)
+            return _check_errors(run, [self._write(j) for j in files.batches()]) + files.faults
+        finally:
+            self._held.truncate(0)
+
+    def _hold(self, run: Run, batch: Batch) -> Held:
+        """Judge a batch, and let it wait for the rest of its file: on disk, if that is large."""
+
+        def keep(frame: pl.DataFrame) -> pl.LazyFrame:
+            if not run.is_large:
+                return frame.lazy()
+            return pl.scan_parquet(self._held.write(frame), glob=False)
+
+        return Held.of(self._row_checks.judge(batch), keep)
+
+    def _write(self, judged: Judged) -> list[str]:
+        """Returns the errors of the checks that could not run on this batch."""
+        raw, malformed = judged.batch.raw, judged.batch.malformed
+        stored = (values.cast(self._stored[values.name]) for values in judged.values)
+        grades = severity(judged.failures, raw.height).alias(SEVERITY)
+        records = pl.DataFrame([raw[RECORD], grades, *stored])
+        faults = describe(judged.failures, raw, self._source)
+        if malformed:
+            lines = pl.concat(malformed)
+            rejected = lines.select(RECORD, pl.lit(REJECT, pl.Int8).alias(SEVERITY))
+            records = pl.concat([records, rejected], how="diagonal")
+            faults.append(describe_malformed(lines))
+        if records.height:
+            self.records.write(records)
+        if faults:
+            self.faults.write(pl.concat(faults))
+        return judged.errors
+
+
+def _check_errors(run: Run, batches: Iterable[list[str]]) -> list[FileFault]:
+    messages = dict.fromkeys(message for errors in batches for message in errors)
+    return [
+        FileFault(delivery, "halt", "CheckError", message)
+        for delivery in run.deliveries
+        for message in messages
+    ]
