@@ -1,5 +1,6 @@
 """What every reader yields, and how it refuses a file."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
@@ -24,6 +25,11 @@ class Chunk:
 
     extra_columns: tuple[str, ...] = ()
     """The file's undeclared columns, on its first chunk only."""
+
+    def map(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> "Chunk":
+        """Apply one change to both the records and the malformed lines."""
+        malformed = None if self.malformed is None else change(self.malformed)
+        return Chunk(change(self.records), malformed, self.extra_columns)
 
 
 class UnreadableFile(Exception):

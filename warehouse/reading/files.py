@@ -1,28 +1,98 @@
-"""Read one delivered file, whatever its format."""
+"""Read one delivered file, whatever its format, and turn every failure into a refusal."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from warehouse.declarations.source import Source
 from warehouse.reading.chunks import LINE, Chunk, UnreadableFile
+from warehouse.reading.delimited import read_delimited
+from warehouse.reading.json_lines import read_json_lines
+from warehouse.reading.parquet import read_parquet
+from warehouse.reading.sheets import read_sheet
+
+Reader = Callable[[Path, Source, pl.Series | None], Iterator[Chunk]]
+"""Given lines, a reader may leave out the records on other lines."""
+
+_READERS: dict[str, Reader] = {
+    **dict.fromkeys([".parquet", ".parq", ".pq"], read_parquet),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], read_json_lines),
+    **dict.fromkeys([".xlsx", ".xlsm"], read_sheet),
+}
+_OTHER_SUFFIXES = (
+    ".7z .avro .bz2 .db .doc .docx .htm .html .jpeg .jpg .md .ods .orc .pdf .png .rar .sqlite "
+    ".tar .tgz .xls .xlsb .xml .xz .yaml .yml .zip .zst"
+)
+_OTHER_SIGNATURES = {
+    b"%PDF-": "a PDF",
+    b"PK\x03\x04": "a zip archive or a workbook",
+    b"\xd0\xcf\x11\xe0": "an xls or password-protected workbook",
+    b"PAR1\x15": "Parquet under another name",
+}
 
 
 def read(path: Path, source: Source, lines: pl.Series | None = None) -> Iterator[Chunk]:
     """Yield the file's records in order; with `lines`, only those that start on these lines."""
     try:
-        if path.suffix.lower() == ".parquet":
-            frame, first = pl.read_parquet(path, glob=False), 1
-        else:
-            frame, first = pl.read_csv(path.read_bytes(), infer_schema=False), 2
-    except (OSError, pl.exceptions.PolarsError) as error:
-        raise UnreadableFile(str(error)) from error
-    if LINE not in frame.columns:
-        frame = frame.with_columns(pl.int_range(first, first + pl.len()).alias(LINE))
-    frame = frame.rename(dict(source.rename), strict=False)
+        before = _version(path)
+        for index, chunk in enumerate(_reader(path)(path, source, lines)):
+            yield _narrowed(replace(chunk, extra_columns=()) if index else chunk, lines)
+        if _version(path) != before:
+            raise UnreadableFile("It changed while it was read. Load again once it is complete.")
+    except UnreadableFile:
+        raise
+    # Each library has its own errors for damaged input, and those written in Rust may panic.
+    except (Exception, pl.exceptions.PanicException) as error:
+        raise _refusal(error) from error
+
+
+def _version(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def _reader(path: Path) -> Reader:
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in _OTHER_SUFFIXES.split():
+        raise _other_kind(f"a {suffix} file")
+    reader = _READERS.get(suffix, read_delimited)
+    with path.open("rb") as file:
+        start = file.read(8)
+    if not start:
+        raise UnreadableFile("It is empty. A delivery of no records needs at least its header.")
+    for signature, kind in _OTHER_SIGNATURES.items():
+        if start.startswith(signature) and reader in (read_delimited, read_json_lines):
+            raise _other_kind(kind)
+    return reader
+
+
+def _other_kind(kind: str) -> UnreadableFile:
+    return UnreadableFile(
+        f"It is {kind}, which cannot be read. Deliver .csv, .jsonl, .parquet or .xlsx, "
+        "or leave the file out with files=."
+    )
+
+
+def _narrowed(chunk: Chunk, lines: pl.Series | None) -> Chunk:
     if lines is not None:
-        frame = frame.filter(pl.col(LINE).is_in(lines.implode()))
-    kept = [LINE, *(name for name in source.columns if name in frame.columns)]
-    extra = tuple(name for name in frame.columns if name not in kept)
-    yield Chunk(frame.select(kept), extra_columns=extra)
+        chunk = chunk.map(lambda frame: _on_lines(frame, lines))
+    is_sound = chunk.malformed is None or chunk.malformed.is_empty()
+    return replace(chunk, malformed=None) if is_sound else chunk
+
+
+def _on_lines(frame: pl.DataFrame, lines: pl.Series) -> pl.DataFrame:
+    if frame.is_empty():
+        return frame
+    nearby = lines[
+        lines.search_sorted(frame[LINE][0], "left") : lines.search_sorted(frame[LINE][-1], "right")
+    ]
+    return frame.filter(pl.col(LINE).is_in(nearby.implode()))
+
+
+def _refusal(error: BaseException) -> UnreadableFile:
+    if isinstance(error, OSError) and error.strerror:
+        return UnreadableFile(f"It cannot be read: {error.strerror}. Check it, and load again.")
+    cause = str(error).partition("\n")[0][:200] or type(error).__name__
+    return UnreadableFile(f"It is damaged or cut short ({cause}). Deliver it again.")

@@ -1,0 +1,135 @@
+"""Match a file's headers to the declared columns, and find the row that holds them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import lru_cache
+
+from warehouse.declarations.source import Source
+from warehouse.reading import limits
+from warehouse.reading.chunks import UnreadableFile
+
+
+@dataclass(frozen=True)
+class Header:
+    cells: Sequence[str]
+    """As the file spells them."""
+    positions: dict[str, int]
+    """Where each declared column is, if the file has it."""
+
+    @property
+    def extra(self) -> tuple[str, ...]:
+        taken = set(self.positions.values())
+        others = (cell.strip() for at, cell in enumerate(self.cells) if at not in taken)
+        return tuple(dict.fromkeys(filter(None, others)))
+
+
+def expected(source: Source) -> list[str]:
+    """The columns of a file that has them all, in the schema's order."""
+    return [name for name in source.columns if name not in source.from_path]
+
+
+def required(source: Source) -> list[str]:
+    """The columns that a file must have."""
+    columns, filled = source.schema.columns, source.schema.add_missing_columns
+    return [
+        name
+        for name in expected(source)
+        if columns[name].required and not (filled and columns[name].default is not None)
+    ]
+
+
+def meanings(cells: Iterable[str], source: Source) -> list[str | None]:
+    """The declared column that each header stands for. An exact spelling comes first."""
+    exact = {name: name for name in source.columns} | dict(source.rename)
+    loose = {_fold(header): name for header, name in exact.items()}
+    return [exact.get(cell) or loose.get(_fold(cell)) for cell in cells]
+
+
+def match(
+    cells: Sequence[str], source: Source, needed: Iterable[str], line: int | None = None
+) -> Header:
+    """Place the declared columns; refuse a header that lacks a needed one or has one twice."""
+    limits.check_columns(len(cells), line)
+    positions: dict[str, int] = {}
+    for at, name in enumerate(meanings(cells, source)):
+        if name and positions.setdefault(name, at) != at:
+            raise UnreadableFile(
+                f"The headers {cells[positions[name]]!r} and {cells[at]!r} both mean the column "
+                f"{name!r}. Remove one, or give it a column of its own with rename=.",
+                reason="SchemaDrift",
+                line=line,
+                column=name,
+            )
+    header = Header(cells, positions)
+    if missing := [name for name in needed if name not in positions]:
+        raise _lacking(missing, header, line)
+    return header
+
+
+def positional(source: Source) -> Header:
+    """What stands for the header of a file that has none."""
+    names = expected(source)
+    return Header(names, {name: at for at, name in enumerate(names)})
+
+
+def best_row(rows: Iterable[Sequence[str]], source: Source) -> tuple[int, int]:
+    """The first of the rows that name most declared columns: how many it names, and its index."""
+    best, everything = (0, 0), set(expected(source))
+    for index, cells in enumerate(rows):
+        named = set(meanings(cells[: limits.COLUMNS], source)) - {None}
+        if len(named) > best[0]:
+            best = len(named), index
+        if named >= everything:
+            break
+    return best
+
+
+def match_row(rows: Sequence[Sequence[str]], index: int, source: Source) -> Header:
+    """The header in `rows[index]`, provided that what is above it is a title and not records."""
+    header = match(rows[index], source, required(source), index + 1)
+    if not header.positions:
+        raise _lacking(expected(source), header, index + 1)
+    if index and _is_record(rows[index - 1], header, source):
+        raise UnreadableFile(
+            "There are records above the header. Move the header to the top; if they are a "
+            "title, put a blank line below it.",
+            line=index + 1,
+        )
+    return header
+
+
+@lru_cache(maxsize=4096)
+def _fold(header: str) -> str:
+    return re.sub(r"[\s_.\-\ufeff]", "", unicodedata.normalize("NFKC", header).casefold())
+
+
+def _is_record(cells: Sequence[str], header: Header, source: Source) -> bool:
+    """Whether a row is as wide as the header, with figures wherever a number or time belongs."""
+    figures = [
+        at
+        for name, at in header.positions.items()
+        if source.dtypes[name].is_numeric() or source.dtypes[name].is_temporal()
+    ]
+    if not figures or len(cells) != len(header.cells) or sum(map(bool, cells)) < 3:
+        return False
+    return all(re.match(r"\s*[-+]?\d", cells[at]) for at in figures)
+
+
+def _lacking(missing: list[str], header: Header, line: int | None) -> UnreadableFile:
+    found = ", ".join(repr(cell[:40]) for cell in header.cells[:20]) or "none"
+    near = get_close_matches(missing[0], header.extra, n=1) or ["<header>"]
+    remedy = f"If it has another name, set rename={{{near[0]!r}: {missing[0]!r}}}."
+    if line and not header.positions:
+        remedy += (
+            " If the file has no header, set header=False; for an unusual separator, separator=."
+        )
+    return UnreadableFile(
+        f"A required column is missing: {', '.join(map(repr, missing))}. "
+        f"The headers are {found}. {remedy}",
+        reason="SchemaDrift",
+        line=line,
+        column=missing[0],
+    )
