@@ -1,0 +1,67 @@
+"""A dimension: its members, and which of their changes are history."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from warehouse.declarations.table import Table
+from warehouse.layout import VERSION
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Dimension(Table):
+    prefix = "dim"
+
+    type2: Sequence[str] = ()
+    type0: Sequence[str] = ()
+    snapshot: bool = False
+    partial: bool = False
+    determines: Mapping[str, str] = field(default_factory=dict)
+    """Levels of a hierarchy: each value of a column must have one value of the other."""
+    unknown: Literal["visible", "hidden", "none"] = "visible"
+    unknown_name: str = "Unknown"
+    unknown_captions: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def surrogate_key(self) -> str:
+        return f"{self.name}_key"
+
+    @property
+    def dated_by(self) -> str | None:
+        return self.changed_at
+
+    @property
+    def is_dated_snapshot(self) -> bool:
+        """Whether each file's name says when the dimension looked like that."""
+        return self.snapshot and all(self.changed_at in s.from_path for s in self.source.sources[:1])
+
+    @property
+    def added_columns(self) -> list[tuple[str, str]]:
+        return [(self.surrogate_key, "BIGINT"), *super().added_columns, *VERSION.items()]
+
+    @property
+    def shown_columns(self) -> dict[str, str]:
+        """A source's own `valid_from` or `is_deleted`, if it drives ours, is shown as ours."""
+        ours = {self.changed_at} & {"valid_from"} | set(self.deleted_when) & {"is_deleted"}
+        return {name: kind for name, kind in self.columns.items() if name not in ours}
+
+    @property
+    def layout(self) -> dict[str, str]:
+        return {self.surrogate_key: "BIGINT"} | super().layout
+
+    def _check_own(self) -> None:
+        if self.name.lower() in ("date", "audit"):
+            self._refuse(f"the warehouse makes dim_{self.name} itself. Choose another name.")
+        if not self.key:
+            self._refuse("it needs key=, the column or columns that identify a member.")
+        self._as_tuple("type2", "type0")
+        self._check_mappings("determines", "unknown_captions")
+        self._check_times("changed_at", [self.changed_at])
+        self._check_choice("unknown", self.unknown, ["visible", "hidden", "none"])
+        self._check_columns("determines", [*self.determines, *self.determines.values()], self.columns)
+        taken = {*self.key, self.changed_at}
+        for setting in ("type2", "type0"):
+            self._check_columns(setting, getattr(self, setting), self.shown_columns)
+            for name in taken & set(getattr(self, setting)):
+                self._refuse(f"{setting} names {name!r}, which is the key, changed_at or type 2.")
+            taken |= set(self.type2)

@@ -1,0 +1,70 @@
+"""A fact table, and the bridge, which is a fact table of memberships."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from warehouse.declarations.columns import TIMES, family
+from warehouse.declarations.table import Table
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Fact(Table):
+    prefix = "fact"
+
+    date: str | None = None
+    dates: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def dated_by(self) -> str | None:
+        return self.date
+
+    @property
+    def date_keys(self) -> dict[str, str]:
+        """Each key into the date dimension, with the column that it comes from."""
+        roles = {f"{role}_date_key": column for role, column in self.dates.items()}
+        return ({"date_key": self.date} if self.date else {}) | roles
+
+    @property
+    def added_columns(self) -> list[tuple[str, str]]:
+        return [*super().added_columns, *((key, "INTEGER") for key in self.date_keys)]
+
+    def _check_own(self) -> None:
+        self._check_mappings("dates")
+        self._check_times("date", [self.date])
+        self._check_times("dates", list(self.dates.values()))
+        for role in self.dates:
+            self._check_name(role)
+        if not self.key and (self.changed_at or self.deleted_when or self.duplicates != "reject"):
+            self._refuse("changed_at, deleted_when and duplicates need key=.")
+        if self.changed_at:
+            kind = self.columns[self.changed_at]
+            if kind not in TIMES and family(kind) != "number":
+                self._refuse(f"changed_at is {kind}. It must be a time or a sequence number.")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Bridge(Fact):
+    """Many to many. A row is identified by its group and its references."""
+
+    prefix = "bridge"
+
+    weight: str | None = None
+    group: Sequence[str] = ()
+    """By default the first of several references, or else the first column with no other job."""
+
+    def _check_own(self) -> None:
+        if not self.references:
+            self._refuse("it needs references=, to the dimension on its many side.")
+        self._as_tuple("group")
+        self._check_columns("weight", [self.weight], self.columns)
+        self._check_columns("group", self.group, self.columns)
+        if self.weight and family(self.columns[self.weight]) != "number":
+            self._refuse(f"weight names {self.weight!r}, which is not a number.")
+        referring = [column for reference in self.references for column in reference.column]
+        others = [name for name in self.columns if name not in (*referring, self.weight, self.date)]
+        default = self.references[0].column if len(self.references) > 1 else tuple(others[:1])
+        self._set("group", self.group or default)
+        if not self.group:
+            self._refuse("its source needs a column that says which group a row belongs to.")
+        self._set("key", self.key or tuple(dict.fromkeys([*self.group, *referring])))
+        super()._check_own()

@@ -1,0 +1,184 @@
+"""The seven daily rules: five judge a day's figures, two judge each record."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, fields
+from datetime import date, timedelta
+from statistics import mean, median
+from typing import Literal, NamedTuple
+
+from warehouse.declarations.base import Declaration, suggest
+
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+
+
+class Figures(NamedTuple):
+    """One day of one column."""
+
+    records: int = 0
+    nulls: int = 0
+    zeros: int = 0
+    total: float = 0.0
+
+
+History = Callable[[date], Figures | None]
+"""A day's figures, or None for a day before the feed began."""
+
+
+class Verdict(NamedTuple):
+    passed: bool | None
+    """None when the day cannot be judged."""
+    value: float | None = None
+    baseline: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Rule(Declaration):
+    _: KW_ONLY
+    action: Literal["note", "flag", "halt"] = "flag"
+
+    def __post_init__(self) -> None:
+        self._check_choice("action", self.action, ["note", "flag", "halt"])
+
+    @property
+    def definition(self) -> str:
+        settings = (f"{field.name}={getattr(self, field.name)!r}" for field in fields(self))
+        return f"{type(self).__name__}({', '.join(settings)})"
+
+
+@dataclass(frozen=True, kw_only=True)
+class VolumeRule(Rule):
+    """`days` are the weekdays that it judges: names, or numbers with Monday as 0."""
+
+    days: Sequence[int | str] = tuple(range(7))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._as_tuple("days")
+        self._set("days", tuple(sorted({self._weekday(day) for day in self.days})))
+        for setting in ("within", "below"):
+            value = getattr(self, setting, 0)
+            if type(value) not in (int, float) or value < 0:
+                self._refuse(f"{setting} cannot be {value!r}. Give a share, such as 0.25.")
+        self._check_choice("baseline", getattr(self, "baseline", "weekday"), ["weekday", "trailing"])
+
+    @property
+    def measure(self) -> str:
+        """The column that it reads, or "" if it only counts rows."""
+        return getattr(self, "column", "")
+
+    def judge(self, day: date, today: Figures, history: History) -> Verdict:
+        raise NotImplementedError
+
+    def _weekday(self, day: int | str) -> int:
+        for number, name in enumerate(WEEKDAYS):
+            if str(day).lower() in (str(number), name, name[:3]):
+                return number
+        self._refuse(f"days holds {day!r}, which is not a weekday. {suggest(day, WEEKDAYS)}")
+
+
+@dataclass(frozen=True)
+class HasRows(VolumeRule):
+    """Every day has a row."""
+
+    def judge(self, day: date, today: Figures, history: History) -> Verdict:
+        return Verdict(today.records > 0, today.records, low=1)
+
+
+@dataclass(frozen=True)
+class NullShare(VolumeRule):
+    """The share of a day's rows that are NULL (or zero, or blank) in `column` is `below`."""
+
+    column: str
+    below: float = 0.99
+    zeros: bool = True
+
+    def judge(self, day: date, today: Figures, history: History) -> Verdict:
+        if not today.records:
+            return Verdict(None)
+        share = (today.nulls + today.zeros * self.zeros) / today.records
+        return Verdict(share < self.below, share, high=self.below)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _NearAverage(VolumeRule):
+    within: float = 0.25
+    baseline: Literal["weekday", "trailing"] = "weekday"
+
+    def judge(self, day: date, today: Figures, history: History) -> Verdict:
+        is_weekly = self.baseline == "weekday"
+        days_back = (7, 14, 21, 28) if is_weekly else range(1, 8)
+        earlier = [history(day - timedelta(back)) for back in days_back]
+        values = [self._value(figures) for figures in earlier if figures is not None]
+        value = self._value(today)
+        if len(values) < len(earlier) or not (usual := (median if is_weekly else mean)(values)):
+            return Verdict(None, value)
+        low, high = usual - abs(usual) * self.within, usual + abs(usual) * self.within
+        return Verdict(_at_most(low, value) and _at_most(value, high), value, usual, low, high)
+
+    def _value(self, figures: Figures) -> float:
+        return figures.total if self.measure else figures.records
+
+
+@dataclass(frozen=True)
+class CountNearAverage(_NearAverage):
+    """A day's count of rows is `within` a share of its baseline."""
+
+
+@dataclass(frozen=True)
+class SumNearAverage(_NearAverage):
+    """A day's sum of `column` is `within` a share of its baseline."""
+
+    column: str
+
+
+@dataclass(frozen=True)
+class SumJump(VolumeRule):
+    """A day's sum of `column` differs from that of the day before by at most `within` of it."""
+
+    column: str
+    within: float = 1.0
+
+    def judge(self, day: date, today: Figures, history: History) -> Verdict:
+        before = history(day - timedelta(1))
+        if before is None or not before.total or not today.records:
+            return Verdict(None, today.total)
+        room = abs(before.total) * self.within
+        low, high = before.total - room, before.total + room
+        passed = _at_most(low, today.total) and _at_most(today.total, high)
+        return Verdict(passed, today.total, before.total, low, high)
+
+
+@dataclass(frozen=True)
+class UniqueIdentifier(Rule):
+    """No record stands twice in a file. A table with a `key` leaves this to `duplicates`."""
+
+
+@dataclass(frozen=True)
+class NotFuture(Rule):
+    """No value of `columns` is still to come. By default: every timestamp, and the table's date."""
+
+    columns: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._as_tuple("columns")
+
+
+def seven_rules(measure: str, *, timestamps: Sequence[str] = ()) -> list[Rule]:
+    """The standard set, each with its defaults."""
+    return [
+        HasRows(),
+        NullShare(measure),
+        CountNearAverage(),
+        SumNearAverage(measure),
+        SumJump(measure),
+        UniqueIdentifier(),
+        NotFuture(timestamps),
+    ]
+
+
+def _at_most(small: float, large: float) -> bool:
+    """A value on the very edge of its band passes, whatever floating point makes of it."""
+    return small <= large + abs(large) * 1e-12

@@ -1,0 +1,90 @@
+"""The whole star: its tables, in the order in which they can be loaded."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+
+from warehouse.declarations.base import Declaration
+from warehouse.declarations.binding import result_columns
+from warehouse.declarations.dimension import Dimension
+from warehouse.declarations.errors import ErrorConfiguration
+from warehouse.declarations.fact import Bridge, Fact
+from warehouse.declarations.marts import Audit, Mart
+from warehouse.declarations.query import Query
+from warehouse.declarations.source import Source
+from warehouse.declarations.table import Table
+from warehouse.layout import FIXED
+from warehouse.sql import Columns
+
+
+@dataclass(frozen=True, eq=False)
+class Star(Declaration):
+    dimensions: Sequence[Dimension] = ()
+    facts: Sequence[Fact] = ()
+    _: KW_ONLY
+    bridges: Sequence[Bridge] = ()
+    marts: Sequence[Mart] = ()
+    audits: Sequence[Audit] = ()
+    timezone: str = "UTC"
+    errors: ErrorConfiguration | None = None
+    results: dict[Mart | Audit, dict[str, str]] = field(init=False, repr=False)
+    """The columns that each mart and audit returns."""
+
+    def __post_init__(self) -> None:
+        kinds = {"dimensions": Dimension, "facts": Fact, "bridges": Bridge}
+        for setting, kind in (kinds | {"marts": Mart, "audits": Audit}).items():
+            self._as_tuple(setting)
+            self._check_kind(setting, getattr(self, setting), kind)
+        self._check_kind("errors", filter(None, [self.errors]), ErrorConfiguration)
+        self._check_timezone(self.timezone)
+        self._set("dimensions", tuple(self._parents_first()))
+        self._check_names()
+        self._bind_queries()
+
+    @property
+    def tables(self) -> list[Table]:
+        return [*self.dimensions, *self.facts, *self.bridges]
+
+    @cached_property
+    def queries(self) -> list[Query]:
+        return list(dict.fromkeys(t.source for t in self.tables if isinstance(t.source, Query)))
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        return list(dict.fromkeys(source for t in self.tables for source in t.source.sources))
+
+    def referring_to(self, dimension: Dimension) -> list[Table]:
+        return [t for t in self.tables if any(r.dimension is dimension for r in t.references)]
+
+    def _parents_first(self) -> list[Dimension]:
+        for table in self.tables:
+            for reference in table.references:
+                if reference.dimension not in self.dimensions:
+                    self._refuse(f"{table} refers to {reference.dimension}. Add it to dimensions=.")
+        return sorted(self.dimensions, key=_depth)
+
+    def _check_names(self) -> None:
+        groups: dict[str, list[str]] = {
+            "tables": [table.table for table in self.tables] + [mart.table for mart in self.marts],
+            "sources": [s.name for s in self.sources] + [query.name for query in self.queries],
+            "audits": [audit.name for audit in self.audits],
+        }
+        for kind, names in groups.items():
+            for name, count in Counter(map(str.lower, names)).items():
+                if count > 1:
+                    self._refuse(f"two {kind} are named {name!r}. Declare each once.")
+
+    def _bind_queries(self) -> None:
+        readable: dict[str, Columns] = {table.table: table.layout for table in self.tables}
+        readable |= {name: cols for name, cols in FIXED.items() if name.startswith("presentation")}
+        self._set("results", {})
+        for query in (*self.marts, *self.audits):
+            self.results[query] = result_columns(query, query.sql, readable)
+            if isinstance(query, Mart):
+                readable[query.table] = self.results[query]
+
+
+def _depth(dimension: Dimension) -> int:
+    parents = [r.dimension for r in dimension.references if r.dimension is not dimension]
+    return 1 + max(map(_depth, parents), default=0)

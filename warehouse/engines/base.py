@@ -1,0 +1,101 @@
+"""The seam between the load and an engine.
+
+SQL comes in DuckDB's dialect. A table is `schema.name`, in `presentation`, `quality`, `history`
+or `ledger`; a bare name means `presentation`, and `work` holds a session's scratch tables. An
+engine reports whatever goes wrong as a `Problem`.
+"""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from warehouse.sql import Columns
+
+if TYPE_CHECKING:
+    import polars as pl
+
+SCHEMAS = ("presentation", "quality", "history", "ledger")
+
+
+class Reader(ABC):
+    """Queries on the published star."""
+
+    @abstractmethod
+    def rows(self, sql: str) -> list[tuple[Any, ...]]: ...
+
+    @abstractmethod
+    def tables(self) -> set[str]:
+        """Every table and view, as `schema.name` in lower case."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Let go of everything. A session that was not published is abandoned."""
+
+    def value(self, sql: str) -> Any:
+        return self.rows(sql)[0][0]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Session(Reader):
+    """One writer's private view of the star. Readers see none of it until `publish`."""
+
+    @abstractmethod
+    def stage(self, name: str, folder: Path, columns: Columns) -> None:
+        """Make a folder of Parquet files readable as `work.<name>`."""
+
+    @abstractmethod
+    def scratch(self, name: str, sql: str) -> int:
+        """Keep a query's result as `work.<name>`, and count its rows."""
+
+    @abstractmethod
+    def series(self, sql: str) -> "pl.Series":
+        """One column of integers, which may be millions long."""
+
+    @abstractmethod
+    def create(self, table: str, columns: Columns) -> None:
+        """Make a table that does not exist yet."""
+
+    @abstractmethod
+    def add_columns(self, table: str, columns: Columns) -> None: ...
+
+    @abstractmethod
+    def define_view(self, view: str, sql: str) -> None:
+        """Create or replace a view for readers. The load itself reads only tables."""
+
+    @abstractmethod
+    def replace(self, table: str, sql: str) -> int:
+        """Make a table hold exactly a query's result, whatever columns it had before."""
+
+    @abstractmethod
+    def append(self, table: str, columns: list[str], sql: str) -> int:
+        """Add a query's rows, by position, and count them. Other columns are NULL."""
+
+    @abstractmethod
+    def remove(self, table: str, condition: str) -> int:
+        """Remove the rows that meet a condition on unqualified columns, and count them."""
+
+    @abstractmethod
+    def start_over(self) -> None:
+        """Undo every change of this session, but keep its scratch tables."""
+
+    @abstractmethod
+    def publish(self, *, compact: bool = False) -> None:
+        """Show readers all changes at once. `compact` also gives back what removed rows took."""
+
+
+class Engine(ABC):
+    @abstractmethod
+    def read(self) -> Reader | None:
+        """The published star, or None if there is none yet. Never waits for a writer."""
+
+    @abstractmethod
+    def begin(self, folder: Path, *, empty: bool = False) -> Session:
+        """Start changing the star, or with `empty` building one that will replace it.
+
+        The caller holds the project's lock. `folder` is for work files, and is cleared for it.
+        """

@@ -1,0 +1,98 @@
+"""The tables that every warehouse has, whatever its star. docs/tables.md explains them."""
+
+FORMAT_VERSION = 1
+
+UNKNOWN, NOT_APPLICABLE = -1, -2
+"""The surrogate keys of the two members that no source delivers."""
+
+
+def _columns(text: str) -> dict[str, str]:
+    return dict(column.split() for column in text.split(","))
+
+
+TRAIL = _columns("retired_batch_id BIGINT, retired_reason VARCHAR")
+"""What a row gains when it moves to `history`."""
+
+LINEAGE = _columns("_record BIGINT, _severity TINYINT, _flags VARCHAR")
+"""Where a record came from, its grade on the schema, and the other screens that flagged it."""
+
+BATCH = _columns("_batch BIGINT")
+"""The batch that wrote a row. Rollback undoes the changes to every table that has this column."""
+
+VERSION = _columns(
+    "valid_from TIMESTAMP, valid_to TIMESTAMP, is_current BOOLEAN, is_placeholder BOOLEAN,"
+    "is_deleted BOOLEAN"
+)
+
+_WAITING = """source VARCHAR, target_table VARCHAR, source_file VARCHAR, source_line BIGINT,
+    source_record_id VARCHAR, reason VARCHAR, record VARCHAR, since TIMESTAMP, _holder VARCHAR,
+    _record BIGINT"""
+
+KEPT = {
+    "ledger.format": _columns("version INTEGER"),
+    "ledger.state": _columns("state VARCHAR"),
+    "ledger.set_aside": _columns(
+        "source VARCHAR, source_file VARCHAR, content VARCHAR, reason VARCHAR, since TIMESTAMP"
+    ),
+    "quality.batch": _columns(
+        """batch_id BIGINT, status VARCHAR, command VARCHAR, started_at TIMESTAMP,
+        finished_at TIMESTAMP, reason VARCHAR, _attempt VARCHAR"""
+    ),
+    "quality.batch_table": _columns(
+        """batch_id BIGINT, target_table VARCHAR, read BIGINT, loaded BIGINT, unchanged BIGINT,
+        superseded BIGINT, rejected BIGINT, suspended BIGINT, flagged BIGINT, released BIGINT,
+        moved BIGINT, deleted BIGINT, placeholders BIGINT"""
+    ),
+    "quality.dim_screen": _columns(
+        "screen_key BIGINT, name VARCHAR, kind VARCHAR, definition VARCHAR"
+    ),
+    "quality.error_event": _columns(
+        """error_event_key BIGINT, batch_id BIGINT, date_key INTEGER, source_system VARCHAR,
+        source VARCHAR, target_table VARCHAR, source_record_id VARCHAR, source_file VARCHAR,
+        source_line BIGINT, screen_key BIGINT, severity VARCHAR, action VARCHAR,
+        _content VARCHAR"""
+    ),
+    "quality.error_event_detail": _columns(
+        """error_event_key BIGINT, target_table VARCHAR, column_name VARCHAR, error_reason VARCHAR,
+        value VARCHAR, message VARCHAR"""
+    ),
+}
+"""Tables that a blocked batch may write, and that a rollback leaves alone."""
+
+ADDED_TO = {
+    "ledger.delivery": _columns(
+        """delivery_id BIGINT, source VARCHAR, source_file VARCHAR, content VARCHAR,
+        records BIGINT, same_as BIGINT, instant TIMESTAMP, mark VARCHAR, _batch BIGINT"""
+    ),
+    "ledger.carried": _columns("_holder VARCHAR, delivery_id BIGINT, _record BIGINT, _batch BIGINT"),
+    "quality.daily_change": _columns(
+        """target_table VARCHAR, day DATE, column_name VARCHAR, records BIGINT, nulls BIGINT,
+        zeros BIGINT, total DOUBLE, _batch BIGINT"""
+    ),
+    "quality.rule_verdict": _columns(
+        """target_table VARCHAR, rule VARCHAR, day DATE, last_day DATE, verdict VARCHAR,
+        value DOUBLE, baseline DOUBLE, low DOUBLE, high DOUBLE, _batch BIGINT"""
+    ),
+    "presentation.dim_audit": _columns(
+        """audit_key BIGINT, batch_id BIGINT, target_table VARCHAR, is_flagged BOOLEAN,
+        severity VARCHAR, screens VARCHAR, loaded_at TIMESTAMP, _batch BIGINT"""
+    ),
+    "presentation.dim_date": _columns(
+        """date_key INTEGER, date DATE, year INTEGER, quarter INTEGER, month INTEGER,
+        month_name VARCHAR, day INTEGER, day_of_year INTEGER, day_of_week INTEGER,
+        day_name VARCHAR, iso_year INTEGER, iso_week INTEGER, is_weekend BOOLEAN, _batch BIGINT"""
+    ),
+}
+"""Tables to which a batch only adds rows."""
+
+CHANGED = {
+    "ledger.quarantine": _columns(f"{_WAITING}, _time VARCHAR, _listed BOOLEAN, _batch BIGINT"),
+    "ledger.suspense": _columns(f"{_WAITING}, _batch BIGINT"),
+}
+"""Tables whose retired rows go to `history`, as those of dimensions and facts do."""
+
+FIXED = KEPT | ADDED_TO | CHANGED
+
+
+def trail_of(table: str) -> str:
+    return "history." + table.partition(".")[2]

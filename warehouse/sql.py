@@ -1,0 +1,139 @@
+"""The only way that a name or a value gets into SQL, and a few phrases that recur.
+
+All SQL is written in DuckDB's dialect; an engine that speaks another translates it.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, datetime
+from decimal import Decimal
+
+from warehouse.records import PER_DELIVERY, PER_LINE
+
+Columns = Mapping[str, str]
+"""Column names with their SQL types."""
+
+
+def quote(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(value: object) -> str:
+    match value:
+        case None:
+            return "NULL"
+        case bool():
+            return "TRUE" if value else "FALSE"
+        case int() | Decimal():
+            return str(value)
+        case float():
+            return f"CAST('{value!r}' AS DOUBLE)" if math.isfinite(value) else "NULL"
+        case datetime():
+            return f"CAST('{value.isoformat(' ')}' AS TIMESTAMP)"
+        case date():
+            return f"CAST('{value}' AS DATE)"
+    text = str(value).replace("\0", "\ufffd").encode(errors="replace").decode()
+    return "'" + text.replace("'", "''") + "'"
+
+
+def literals(values: Iterable[object]) -> str:
+    """The inside of an `IN (...)`."""
+    return ", ".join(map(literal, values)) or "NULL"
+
+
+def qualified(columns: Iterable[str], alias: str = "") -> list[str]:
+    return [f"{alias}.{quote(column)}" if alias else quote(column) for column in columns]
+
+
+def names(columns: Iterable[str], alias: str = "") -> str:
+    return ", ".join(qualified(columns, alias))
+
+
+def selecting(expressions: Mapping[str, str]) -> str:
+    """A select list, from each column's name and expression."""
+    return ", ".join(f"{sql} AS {quote(column)}" for column, sql in expressions.items())
+
+
+def nulls(columns: Columns) -> dict[str, str]:
+    return {column: f"CAST(NULL AS {kind})" for column, kind in columns.items()}
+
+
+def values(columns: Columns, rows: Iterable[Sequence[object]]) -> str:
+    """A relation of a few rows of bookkeeping. Records never travel this way."""
+    typed = selecting({name: f"CAST({quote(name)} AS {kind})" for name, kind in columns.items()})
+    listed = ", ".join(f"({literals(row)})" for row in rows)
+    if not listed:
+        return f"(SELECT {selecting(nulls(columns))} WHERE FALSE)"
+    return f"(SELECT {typed} FROM (VALUES {listed}) AS listed ({names(columns)}))"
+
+
+def equal(left: str, right: str, columns: Iterable[str], others: Iterable[str] = ()) -> str:
+    """Two rows agree on these columns. `others` names them on the right, if it differs."""
+    columns = list(columns)
+    pairs = zip(qualified(columns, left), qualified(others or columns, right), strict=True)
+    return " AND ".join(f"{one} = {other}" for one, other in pairs) or "TRUE"
+
+
+def alike(left: str, right: str, columns: Iterable[str]) -> str:
+    """Like `equal`, but NULL agrees with NULL."""
+    agree = (f"{left}.{name} IS NOT DISTINCT FROM {right}.{name}" for name in qualified(columns))
+    return " AND ".join(agree) or "TRUE"
+
+
+def any_null(columns: Iterable[str], alias: str = "") -> str:
+    return either(f"{column} IS NULL" for column in qualified(columns, alias))
+
+
+def either(conditions: Iterable[str]) -> str:
+    return "(" + (" OR ".join(conditions) or "FALSE") + ")"
+
+
+def union(relations: Iterable[object], columns: Iterable[str] = ()) -> str:
+    listed = names(columns) or "*"
+    selects = (f"SELECT {listed} FROM {relation} AS part" for relation in relations if relation)
+    return "(" + " UNION ALL ".join(selects) + ")"
+
+
+def as_text(columns: Sequence[str], alias: str = "") -> str:
+    """A key as one text. Different keys give different texts; a NULL part gives NULL."""
+    parts = [f"CAST({column} AS VARCHAR)" for column in qualified(columns, alias)]
+    if len(parts) > 1:
+        parts = [f"replace(replace({part}, '\\', '\\\\'), '|', '\\|')" for part in parts]
+    return "(" + (" || '|' || ".join(parts) or "CAST(NULL AS VARCHAR)") + ")"
+
+
+def as_json(columns: Iterable[str], alias: str) -> str:
+    pairs = (f"{literal(name)}, CAST({alias}.{quote(name)} AS VARCHAR)" for name in columns)
+    return f"CAST(json_object({', '.join(pairs)}) AS VARCHAR)"
+
+
+def delivery_of(alias: str) -> str:
+    return f"({alias}._record // {PER_DELIVERY})"
+
+
+def line_of(alias: str) -> str:
+    return f"(({alias}._record % {PER_DELIVERY}) // {PER_LINE})"
+
+
+def origin_of(alias: str) -> str:
+    """The source record from which a Query derived this one."""
+    return f"({alias}._record - {alias}._record % {PER_LINE})"
+
+
+def instant(expression: str, kind: str, timezone: str) -> str:
+    """A date or timestamp as a UTC timestamp. A date stands for the start of that local day."""
+    stamp = f"CAST({expression} AS TIMESTAMP)"
+    if kind != "DATE" or timezone == "UTC":
+        return stamp
+    return f"timezone('UTC', timezone({literal(timezone)}, {stamp}))"
+
+
+def local_day(expression: str, kind: str, timezone: str) -> str:
+    """The day, in the warehouse's time zone, of a date or a UTC timestamp."""
+    if kind == "DATE" or timezone == "UTC":
+        return f"CAST({expression} AS DATE)"
+    return f"CAST(timezone({literal(timezone)}, timezone('UTC', {expression})) AS DATE)"
+
+
+def date_key(day: str) -> str:
+    return f"CAST(coalesce(year({day}) * 10000 + month({day}) * 100 + day({day}), -1) AS INTEGER)"
