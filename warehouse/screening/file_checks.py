@@ -37,7 +37,6 @@ class FileChecks:
 
     def _find_repeats(self, columns: list[str], files: WholeFiles) -> None:
         """The first acceptable copy stays. Hashes find the few records worth comparing."""
-        contends = (files.severity() < REJECT) & ~files.unreadable(columns)
         keyed = files.values.select(*columns, files.delivery_ids.alias(_FILE))
         key = pl.struct(*columns, _FILE)
         hashes = keyed.select(key.hash()).collect().to_series().sort()
@@ -45,7 +44,10 @@ class FileChecks:
         if not len(shared):
             return
         rivals = keyed.with_row_index(_ROW).filter(key.hash().is_in(shared.implode())).collect()
-        repeats = rivals.filter(contends.gather(rivals[_ROW])).filter(~key.is_first_distinct())
+        rivals = rivals.filter(~files.unreadable(columns).gather(rivals[_ROW]))
+        is_acceptable = files.severity().gather(rivals[_ROW]) < REJECT
+        first = pl.when(is_acceptable).then(_ROW).min().over(*columns, _FILE)
+        repeats = rivals.filter(pl.col(_ROW) > first)
         action = action_for(self._source, "unique", columns[0] if len(columns) == 1 else None)
         expectation = pl.lit("repeats an earlier record of the file, and must be unique.")
         failed = mask(files.height, repeats[_ROW])
@@ -89,7 +91,8 @@ class _Trial:
             return
         if self._columns is None:
             self._columns = check.reads(values)
-        unread = self._unreadable(*(self._columns or self._needed(values, span)))[span]
+        columns = self._columns or self._needed(values, span)
+        unread = self._unreadable(check.column, *columns)[span]
         if len(failed) == height and (height > 1 or not self._is_aggregate(values)):
             self._failed.append((failed & ~unread).arg_true() + span.start)
         elif not unread.any() or check.failing(values.filter(~unread)).any():

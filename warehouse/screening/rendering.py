@@ -21,6 +21,8 @@ def as_text(values: pl.Series, source: Source) -> pl.Series:
             return text.str.replace(".", ",", literal=True)
         return text
     if dtype in (pl.Date, pl.Datetime):
+        if getattr(dtype, "time_zone", None) and source.dtypes[values.name] != pl.Date:
+            values = values.dt.convert_time_zone("UTC")  # Some old offsets are not whole minutes.
         return _calendar(values)
     if dtype == pl.Time:
         return values.dt.to_string(_CLOCK)

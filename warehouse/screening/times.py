@@ -1,7 +1,7 @@
 """How a written date or time becomes a date, a timestamp or a time of day."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from typing import Literal
 
 import polars as pl
@@ -78,12 +78,14 @@ class Date(Temporal):
     """A day as it is written, whatever the zone. A time after it must be midnight."""
 
     def convert(self, value: pl.Expr, given: pl.DataType) -> pl.Expr | None:
-        if given not in (pl.Date, pl.Datetime):
-            return None
-        return self._value(value if given == pl.Date else value.dt.replace_time_zone(None), None)
+        if given == pl.Date:
+            return _in_calendar(value, date.min, date.max)
+        if isinstance(given, pl.Datetime) and not given.time_zone and given.time_unit != "ns":
+            return self._value(value.cast(_MICROSECONDS, strict=False), None)
+        return None
 
     def _value(self, clock: pl.Expr, offset: pl.Expr | None) -> pl.Expr:
-        return pl.when(clock == clock.dt.date(), _in_calendar(clock)).then(clock.dt.date())
+        return pl.when(clock == clock.dt.date()).then(_in_calendar(clock).dt.date())
 
     @property
     def _impossible(self) -> str:
@@ -111,11 +113,10 @@ class Timestamp(Temporal):
         if offset is not None:
             clock -= offset
         elif self.zone != "UTC":
-            local = pl.when(_in_calendar(clock)).then(clock).dt
-            clock = local.replace_time_zone(
+            clock = _in_calendar(clock).dt.replace_time_zone(
                 self.zone, ambiguous=self.ambiguous, non_existent="null"
             ).cast(_MICROSECONDS)
-        return pl.when(_in_calendar(clock)).then(clock).cast(self.dtype)
+        return _in_calendar(clock).cast(self.dtype)
 
     @property
     def _impossible(self) -> str:
@@ -147,6 +148,6 @@ class TimeOfDay(Temporal):
         return "is not a time of day."
 
 
-def _in_calendar(clock: pl.Expr) -> pl.Expr:
+def _in_calendar(clock: pl.Expr, first: date = datetime.min, last: date = datetime.max) -> pl.Expr:
     """Years 1 to 9999, which every engine and client can hold."""
-    return clock.is_between(datetime.min, datetime.max)
+    return pl.when(clock.is_between(first, last)).then(clock)

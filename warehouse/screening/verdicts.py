@@ -1,6 +1,8 @@
 """Ask Pandera for the verdict of one check, and say what that means for the records."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pandera.polars as pa
@@ -12,6 +14,8 @@ from warehouse.records import Action
 from warehouse.screening.failures import Failure, action_for
 
 _AGGREGATES = {"unique_values_eq"}
+_MARK = "__delivered"
+"""Shows in the plan of a query that starts from the records, not from a copy of them."""
 
 
 class CheckError(Exception):
@@ -45,24 +49,35 @@ class Check:
 
     def failing(self, values: pl.LazyFrame) -> pl.Series:
         """True where the check fails: for each record, or once for them all."""
-        try:
-            return ~self.pandera(values, self.column).check_output.collect().to_series()
-        except (Exception, pl.exceptions.PanicException) as error:
-            cause = f"{type(error).__name__}: {error}".splitlines()[0]
-            raise CheckError(f"The check {self.name} could not run. {cause}") from error
+        with self._running():
+            passed = self.pandera(values, self.column).check_output.collect().to_series()
+            if passed.dtype != pl.Boolean:
+                raise TypeError(f"its verdicts are {passed.dtype}, not true or false")
+        return ~passed
 
     def reads(self, values: pl.LazyFrame) -> list[str]:
         """The columns that the check's query names. One that works outside Polars names none."""
         backend = self.pandera.get_backend(values)(self.pandera)
-        query = backend.apply(pa.PolarsData(values, self.column or "*"))
-        plan = query.explain(optimized=False) if isinstance(query, pl.LazyFrame) else ""
-        named = {self.column, *re.findall(r'col\("(.*?)"\)', plan)}
+        marked = values.filter(pl.lit(_MARK).is_not_null())
+        with self._running():
+            query = backend.apply(pa.PolarsData(marked, self.column or "*"))
+            plan = query.explain(optimized=False) if isinstance(query, pl.LazyFrame) else ""
+        named = re.findall(r'col\("(.*?)"\)', plan) if _MARK in plan else []
         return [name for name in values.collect_schema() if name in named]
 
     def failure(self, failed: pl.Series, columns: list[str]) -> Failure:
         shown = (self.column,) if self.column else tuple(columns)
         expectation = pl.lit(f"fails the check {self}.")
         return Failure(failed, shown, "Invalid", self.action, expectation, self.name)
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        try:
+            yield
+        except (Exception, pl.exceptions.PanicException) as error:
+            place = f" on {self.column}" if self.column else ""
+            cause = f"{type(error).__name__}: {error}".splitlines()[0][:500]
+            raise CheckError(f"The check {self.name}{place} could not run. {cause}") from error
 
 
 def checks_of(source: Source) -> list[Check]:
