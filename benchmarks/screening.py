@@ -136,7 +136,9 @@ def main(rows: int) -> None:
         path = Path(folder) / "claims.csv"
         measure(write_claims, path, rows, None)
         print(f"Screening {rows:,} claims, and as a multiple of Pandera's validate(lazy=True):")
-        show("built-in checks", clean := measure(ours, path, Claims), measure(pandera, path, Claims))
+        show(
+            "built-in checks", clean := measure(ours, path, Claims), measure(pandera, path, Claims)
+        )
         crossed = [measure(work, path, CrossChecked) for work in (ours, pandera)]
         show("unique and a frame check", *crossed)
         print("Awkward files, and as a multiple of the clean one:")

@@ -7,9 +7,17 @@ import polars as pl
 import pytest
 
 from warehouse.records import CLEAN, FLAG, HALT, NOTE, REJECT
+from warehouse.screening import batches
 
 ID = {"id": pa.Column(int)}
 SHIPPED = pl.col("shipped") >= pl.col("ordered")
+
+
+@pytest.fixture(autouse=True, params=["small", "large"])
+def file_size(request, monkeypatch):
+    """A large file goes through threads, and waits on disk for checks of the whole."""
+    if request.param == "large":
+        monkeypatch.setattr(batches, "SMALL_BYTES", 1)
 
 
 def on_frame(expression, name="rule", **options):
@@ -47,7 +55,10 @@ def test_each_failed_column_has_one_row_with_its_worst_action(run):
     email = pa.Column(str, [pa.Check.str_contains("@"), pa.Check.str_length(5, name="long")])
     schema = {"born": pa.Column(date), "email": email}
     outcome = run(schema, "born,email\n,x\n", on_error={"email": "note", "long": "halt"})
-    assert sorted(outcome.faults("column_name", "action")) == [("born", "reject"), ("email", "halt")]
+    assert sorted(outcome.faults("column_name", "action")) == [
+        ("born", "reject"),
+        ("email", "halt"),
+    ]
     assert outcome.records["_severity"].to_list() == [HALT]
 
 
@@ -68,6 +79,12 @@ def test_defaults_fill_only_what_is_missing_and_are_checked(run):
     outcome = run(schema, "id,a,b,c\n1,,,\n2,x,1,c\n", zero_or_blank=["b", "c"])
     assert outcome.records.select("a", "b", "c").rows() == [(7, 0, ""), (None, 1, "c")]
     assert outcome.faults() == [(2, "Invalid"), (3, "WrongType")]
+
+
+def test_a_default_that_cannot_be_worked_out_halts(run):
+    schema = {"a": pa.Column(str), "b": pa.Column(int, default=pl.col("a").str.to_integer())}
+    assert run(schema, "a,b\n7,\n").records["b"].to_list() == [7]
+    assert run(schema, "a,b\nx,\n").file_faults() == [(1, "halt", "CheckError")]
 
 
 def test_an_optional_column_is_judged_only_in_files_that_have_it(run):

@@ -34,7 +34,12 @@ def test_records_have_their_stored_types(run):
 def test_duckdb_reads_the_records(run, tmp_path):
     (part,) = run(PAIR, "id,name\n1,a\n").screened.records.iterdir()
     copy = part.rename(tmp_path / part.name)
-    assert duckdb.connect().read_parquet(str(copy)).types == ["BIGINT", "TINYINT", "BIGINT", "VARCHAR"]
+    assert duckdb.connect().read_parquet(str(copy)).types == [
+        "BIGINT",
+        "TINYINT",
+        "BIGINT",
+        "VARCHAR",
+    ]
 
 
 def test_no_records_leave_no_folders(run):

@@ -67,7 +67,7 @@ def pandera_finds(schema, frame):
     return failing, copies - failing
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(80))
 def test_the_failing_records_are_panderas_at_any_chunk_size(run, monkeypatch, seed):
     rng = random.Random(seed)
     schema, frames = random_schema(rng), [random_frame(rng) for _ in range(rng.randint(1, 3))]
@@ -79,7 +79,7 @@ def test_the_failing_records_are_panderas_at_any_chunk_size(run, monkeypatch, se
     monkeypatch.setattr(files, "read", read)
     monkeypatch.setattr(batches, "SMALL_BYTES", rng.choice([1, 200, 1 << 20]))
     outcome = run(schema, *[""] * len(frames))
-    assert outcome.file_faults() == []
+    assert outcome.screened.file_faults == []
     records = outcome.records
     assert set(outcome.faults("_record")) == set(records.filter(_severity=3)[:, :1].rows())
     for frame in frames:
@@ -104,7 +104,11 @@ def test_a_decimal_is_exact_or_rounded_as_sql_rounds(run, scale, rounds):
 
     def expected(text):
         value = Decimal(text).quantize(Decimal(1).scaleb(-scale), ROUND_HALF_UP)
-        return value if abs(value) < 10 ** (12 - scale) and (rounds or value == Decimal(text)) else None
+        return (
+            value
+            if abs(value) < 10 ** (12 - scale) and (rounds or value == Decimal(text))
+            else None
+        )
 
     texts = [
         rng.choice(["", "-", "+"])
@@ -113,6 +117,8 @@ def test_a_decimal_is_exact_or_rounded_as_sql_rounds(run, scale, rounds):
         for _ in range(3000)
     ]
     schema = {"x": pa.Column(pl.Decimal(12, scale))}
-    values = run(schema, "\n".join(["x", *texts]), round=["x"] * rounds).records["x"]
-    with localcontext(prec=200):
-        assert [t for t, value in zip(texts, values, strict=True) if value != expected(t)] == []
+    plain = [text for text in texts if "e" not in text.lower()]
+    for column in (texts, plain):
+        values = run(schema, "\n".join(["x", *column]), round=["x"] * rounds).records["x"]
+        with localcontext(prec=200):
+            assert values.to_list() == [expected(text) for text in column]

@@ -103,6 +103,7 @@ SPELLINGS = [
         "2024-01-31 12:00:00.120": NOON.replace(microsecond=120_000),
         "2024-01-31 12:00:00.000001": NOON.replace(microsecond=1),
         "2024-01-31 12:00:00.0000001": Wrong("round="), "9999-12-31 23:00-05:00": Wrong("calendar"),
+        "2024-1-31T120000": NOON, "2024-1-1120000": Wrong("date_format="),
         "2024-01-31 25:00": Wrong("calendar"), "2024-01-31 12:00 EST": Wrong("date_format="),
     }),
     (datetime, {"round": ["x"]}, {"2024-01-31 11:59:59.9999995": NOON}),

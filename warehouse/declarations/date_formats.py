@@ -26,10 +26,10 @@ _SYNONYMS = {
     "%F": "%Y-%m-%d",
     "%T": "%H:%M:%S",
     "%-": "%",
-    "%e": "%d",
     ".%f": "%.f",
     "%:z": "%z",
 }
+_CLOCK = {"%H", "%I", "%M", "%S", "%.f", "%.3f", "%.6f"}
 _TOKEN = re.compile(r"%\.[36]?f|%.?|.", re.DOTALL)
 
 
@@ -40,10 +40,15 @@ def normal(form: str) -> str:
     return re.sub(r"(?:%z|Z)$", "", form).strip()
 
 
+def is_compact(form: str) -> bool:
+    """Whether two fields of digits touch, so that every field must have its full width."""
+    return bool(re.search("%[YymdjHI]%[YymdjHIM]", form))
+
+
 def pattern(form: str) -> str:
     """A regular expression, for Python and Polars alike, of the text that a format describes."""
     parts = [DIRECTIVES.get(token) or re.escape(token) for token in _TOKEN.findall(form)]
-    if re.search("%[YymdjHI]%[YymdjHIM]", form):  # Fields that touch must have their full width.
+    if is_compact(form):
         return "".join(parts).replace("{1,", "{")
     return "".join(parts)
 
@@ -55,7 +60,7 @@ def format_fault(form: str, *, time_of_day: bool = False) -> str | None:
         return f"has {min(unknown)}; the directives are {' '.join(DIRECTIVES)} and a final %z"
     if ("%I" in used) != ("%p" in used):
         return "needs %I and %p together"
-    if (time_of_day or used & {"%H", "%I", "%M"}) and not (used & {"%H", "%I"} and "%M" in used):
+    if (time_of_day or used & _CLOCK) and not (used & {"%H", "%I"} and "%M" in used):
         return "needs both hours and minutes, as in '%H:%M' (the month is %m)"
     if not time_of_day and not (used & {"%Y", "%y"} and used & {"%m", "%b", "%B", "%j"}):
         return "needs a year and a month, as in '%d/%m/%Y'"

@@ -84,11 +84,13 @@ class Source(Declaration):
         """The sources behind this one: itself, so that it stands wherever a Query does."""
         return (self,)
 
-    def may_be_null(self, column: str) -> bool:
-        """Whether a record can pass the schema with no value in this column."""
+    def is_nullable(self, column: str) -> bool:
         declared = self.schema.columns[column]
-        lenient = {self.on_error.get(column), self.on_error.get("not_nullable")} & {"note", "flag"}
-        return bool(declared.nullable or not declared.required or lenient)
+        return bool(declared.nullable or not declared.required)
+
+    def may_be_null(self, column: str) -> bool:
+        """Whether a record can get past the schema with no value in this column."""
+        return self.is_nullable(column) or self.on_error.get(column) in ("note", "flag")
 
     def default(self, column: str) -> pl.Expr | None:
         """What stands in for a missing value: the schema's default, or else zero or blank."""

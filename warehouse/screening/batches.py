@@ -13,7 +13,7 @@ from warehouse.reading import files
 from warehouse.reading.chunks import LINE, Chunk, UnreadableFile
 from warehouse.reading.delivery import Delivery
 from warehouse.records import PER_DELIVERY, PER_LINE, RECORD
-from warehouse.screening.failures import FileFault
+from warehouse.screening.failures import VALUE_LENGTH, FileFault
 from warehouse.screening.paths import check_name, path_columns
 
 SMALL_BYTES = 4 << 20
@@ -103,7 +103,7 @@ class Intake:
             yield batch
 
     def _drift(self, delivery: Delivery, extra: tuple[str, ...]) -> FileFault:
-        names = ", ".join(extra)
+        names = ", ".join(extra)[:VALUE_LENGTH]
         is_strict = self._source.schema.strict is True
         outcome = "Its strict=True forbids that" if is_strict else "They are not stored"
         message = (

@@ -52,7 +52,8 @@ class Failure:
 
 def action_for(source: Source, *names: str | None) -> Action:
     """The action that `on_error` gives to the first of these names that it has."""
-    return next((source.on_error[name] for name in names if name in source.on_error), "reject")
+    named = (name for name in names if name and name in source.on_error)
+    return next((source.on_error[name] for name in named), "reject")
 
 
 def mask(height: int, rows: pl.Series | None = None) -> pl.Series:

@@ -14,7 +14,7 @@ from warehouse.screening.row_checks import judged_columns
 from warehouse.screening.verdicts import Check, CheckError, checks_of
 from warehouse.screening.whole import WholeFiles
 
-_ROW, _FILE = "__row", "__file"
+_ROW, _FILE, _ACCEPTABLE = "__row", "__file", "__acceptable"
 
 
 class FileChecks:
@@ -46,8 +46,8 @@ class FileChecks:
         rivals = keyed.with_row_index(_ROW).filter(key.hash().is_in(shared.implode())).collect()
         rivals = rivals.filter(~files.unreadable(columns).gather(rivals[_ROW]))
         is_acceptable = files.severity().gather(rivals[_ROW]) < REJECT
-        first = pl.when(is_acceptable).then(_ROW).min().over(*columns, _FILE)
-        repeats = rivals.filter(pl.col(_ROW) > first)
+        rivals = rivals.with_columns(pl.when(is_acceptable).then(_ROW).alias(_ACCEPTABLE))
+        repeats = rivals.filter(pl.col(_ROW) > pl.col(_ACCEPTABLE).min().over(*columns, _FILE))
         action = action_for(self._source, "unique", columns[0] if len(columns) == 1 else None)
         expectation = pl.lit("repeats an earlier record of the file, and must be unique.")
         failed = mask(files.height, repeats[_ROW])

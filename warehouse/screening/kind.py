@@ -11,7 +11,14 @@ NOTHING = pl.lit(None)
 
 
 def evaluate(text: pl.Series, expression: pl.Expr) -> pl.Series:
-    return text.to_frame("text").with_columns(text=expression).to_series()
+    return with_columns(text.to_frame("text"), [expression.alias("text")]).to_series()
+
+
+def with_columns(frame: pl.DataFrame, columns: list[pl.Expr]) -> pl.DataFrame:
+    """A lazy query works out a repeated part only once; planning it pays on a large frame."""
+    if frame.height < 2_000:
+        return frame.with_columns(columns)
+    return frame.lazy().with_columns(columns).collect(engine="in-memory")
 
 
 @dataclass(frozen=True)
@@ -56,7 +63,7 @@ class Text(Kind):
         return text.cast(self.dtype, strict=False)
 
     def expectation(self) -> pl.Expr:
-        categories = self.dtype.categories if isinstance(self.dtype, pl.Enum) else []
+        categories = list(self.dtype.categories) if isinstance(self.dtype, pl.Enum) else []
         return pl.lit(f"is not one of {', '.join(categories[:20])}.")
 
 

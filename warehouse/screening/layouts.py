@@ -1,12 +1,13 @@
-"""The ways of writing a date or a time that can only be read one way, and how to tell them apart."""
+"""The ways of writing a date or time that have only one meaning, and how to tell them apart."""
 
 import re
 from dataclasses import dataclass
 from functools import cache
+from itertools import compress
 
 import polars as pl
 
-from warehouse.declarations.date_formats import normal, pattern
+from warehouse.declarations.date_formats import is_compact, normal, pattern
 
 _DAYS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%d.%m.%Y"),
@@ -32,10 +33,17 @@ class Layout:
     """One format, perhaps followed by a zone of fixed width such as `+hh:mm`."""
 
     form: str
-    zone: str = ""
+    zone: str
+    pattern: str
+
+    @property
+    def width(self) -> int | None:
+        """Its length with every digit written, if it is only digits with marks between."""
+        filled = re.sub("%[mdHMS]", "00", self.form.replace("%Y", "0000"))
+        return None if self.zone or "%" in filled or is_compact(self.form) else len(filled)
 
     def matches(self, text: pl.Expr) -> pl.Expr:
-        return text.str.contains(f"^{pattern(self.form)}{_ZONES.get(self.zone, '')}$")
+        return text.str.contains(f"^{self.pattern}$")
 
     def clock(self, text: pl.Expr) -> pl.Expr:
         """The date and time as written, to the microsecond."""
@@ -82,11 +90,10 @@ class Layouts:
         """The layout in which this text is written."""
         if not (match := self._grouped.fullmatch(text)):
             return None
-        names = (name for choice in self._choices for name in choice)
-        start, clock, zone = (
-            name for name, part in zip(names, match.groups(), strict=True) if part is not None
-        )
-        return Layout(start + clock, zone)
+        parts = (part for choice in self._choices for part in choice.items())
+        found = compress(parts, (group is not None for group in match.groups()))
+        (start, clock, zone), patterns = zip(*found, strict=True)
+        return Layout(start + clock, zone, "".join(patterns))
 
 
 @cache
@@ -98,7 +105,7 @@ def calendar_layouts(declared: str | None) -> Layouts:
         day = re.sub("[ T,_-]*%[HI].*", "", form)
         own = [form, day] if re.search("%[Yy]", day) else [form]
     clocks = [gap + clock for gap in " T" for clock in _CLOCKS]
-    return Layouts([*own, *_DAYS], [*clocks, "T%H%M%S", "_%H%M%S", "%H%M%S"], _ZONES)
+    return Layouts([*own, *_DAYS, "%Y%m%d%H%M%S"], [*clocks, "T%H%M%S", "_%H%M%S"], _ZONES)
 
 
 @cache

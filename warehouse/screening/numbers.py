@@ -7,6 +7,7 @@ import polars as pl
 from warehouse.screening.kind import TEXT, Kind, evaluate
 
 _WHOLE = pl.Decimal(38, 0)
+_NOT_ZERO = "^[^eE]*[1-9]"
 _SPACES = "[ '\u00a0\u2009\u2019\u202f]"
 _THOUSANDS = {".": f"(?:,|{_SPACES})", ",": rf"(?:\.|{_SPACES})"}
 
@@ -22,7 +23,8 @@ class Number(Kind):
         plain = evaluate(text, pl.when(TEXT.str.contains(self._grammar)).then(TEXT))
         if self.decimal:
             plain = plain.str.replace_all(_THOUSANDS[self.decimal], "")
-        return self._fit(evaluate(plain, self._pointed(TEXT).str.replace("^\u2212", "-")))
+        plain = plain.str.replace("\u2212", "-", literal=True)
+        return self._fit(evaluate(plain, self._pointed(TEXT)))
 
     def expectation(self) -> pl.Expr:
         if self.decimal:
@@ -59,7 +61,7 @@ class Number(Kind):
         if self.decimal == ".":
             whole += "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"  # Lakhs and crores.
         mantissa = f"(?:{whole})(?:{self._mark}[0-9]*)?|{self._mark}[0-9]+"
-        return f"^[+\u2212-]?(?:{mantissa})(?:[eE][+-]?[0-9]{{1,3}})?$"
+        return f"^[+\u2212-]?(?:{mantissa})(?:[eE][+-]?0*[0-9]{{1,3}})?$"
 
     def _pointed(self, text: pl.Expr) -> pl.Expr:
         return text.str.replace(",", ".", literal=True) if self.decimal == "," else text
@@ -69,9 +71,13 @@ class Exact(Number):
     """An integer or a decimal: digits that it has no place for are refused, or rounded."""
 
     def quick(self, text: pl.Expr, sample: str) -> pl.Expr:
-        if self.dtype.is_integer() and (self.decimal or ".") not in sample:
+        mark, scale = self.decimal or ".", self._scale
+        if self.dtype.is_integer() and mark not in sample:
             return text
-        fits = text.str.contains(f"^-?[0-9]+(?:{self._mark}[0-9]{{0,{self._scale}}}0*)?$")
+        if scale in (1, 2) and sample[-scale - 1 : -scale] == mark:  # No room for an `e-1`.
+            fits = text.cast(pl.Binary).bin.get(-scale - 1, null_on_oob=True) == ord(mark)
+        else:
+            fits = text.str.contains(self._fitting(self._mark))
         return pl.when(fits).then(self._pointed(text).cast(self._parsed, strict=False))
 
     def convert(self, value: pl.Expr, given: pl.DataType) -> pl.Expr | None:
@@ -79,24 +85,16 @@ class Exact(Number):
         return value if given.is_integer() or is_coarser else None
 
     def _fit(self, plain: pl.Series) -> pl.Series:
-        mantissa, power, fraction = pl.col("mantissa"), pl.col("power"), pl.col("fraction")
-        halves = TEXT.str.replace("E", "e", literal=True).str.split_exact("e", 1)
-        digits = mantissa.str.replace(".", "", literal=True).str.strip_chars_start("+-0")
-        zeros = _length(digits) - _length(digits.str.strip_chars_end("0"))
-        places = _length(fraction.fill_null("")) - power.cast(pl.Int32) - zeros
-        is_exact = (places <= self._scale) | (digits == "")
-        # Polars rounds a tie to even. One more digit tips it away from zero, as SQL rounds.
-        more = pl.when(fraction.is_null()).then(pl.lit(".1e")).otherwise(pl.lit("1e"))
-        rounded = mantissa + more + power if self.round else None
-        return (
-            plain.to_frame("text")
-            .with_columns(halves.struct.rename_fields(["mantissa", "power"]).struct.unnest())
-            .with_columns(power.fill_null("0"), fraction=mantissa.str.split_exact(".", 1).struct[1])
-            .select(pl.when(is_exact).then(TEXT).otherwise(rounded))
-            .to_series()
-            .cast(self._parsed, strict=False)
-            .cast(self.dtype, strict=False)
-        )
+        """Polars rounds a tie to even. One more digit tips it away from zero, as SQL rounds."""
+        is_exact, tipped = TEXT.str.contains(self._fitting(r"\.")), TEXT + "1"
+        if plain.str.contains("[eE]").any():
+            is_exact = _places(TEXT) <= self._scale
+            tipped = TEXT.str.replace(r"^([+-]?[0-9]*)\.?([0-9]*)", "${1}.${2}1")
+        kept = pl.when(is_exact).then(TEXT).otherwise(tipped if self.round else None)
+        return evaluate(plain, kept.cast(self._parsed, strict=False).cast(self.dtype, strict=False))
+
+    def _fitting(self, mark: str) -> str:
+        return f"^[+-]?[0-9]*(?:{mark}[0-9]{{0,{self._scale}}}0*)?$"
 
     @property
     def _parsed(self) -> pl.Decimal:
@@ -113,7 +111,7 @@ class Float(Number):
     def quick(self, text: pl.Expr, sample: str) -> pl.Expr:
         value = self._pointed(text).cast(self.dtype, strict=False)
         is_safe = value.abs() < (2.0**24 if self.dtype == pl.Float32 else 2.0**53)
-        is_safe &= (value != 0) | ~text.str.contains("[1-9]")
+        is_safe &= (value != 0) | (text.str.len_bytes() < len("1e-46"))  # It cannot underflow.
         if self.decimal == ",":
             is_safe &= ~text.str.contains(".", literal=True)
         return pl.when(is_safe).then(value)
@@ -129,9 +127,17 @@ class Float(Number):
             shown = value.cast(pl.String).cast(_WHOLE, strict=False).cast(pl.Int128)
             held = value.cast(pl.Int128, strict=False)
             fits &= whole.is_null() | (whole == held) | (whole == shown)
-            fits &= (value != 0) | ~TEXT.str.contains("^[^eE]*[1-9]")
+            fits &= (value != 0) | ~TEXT.str.contains(_NOT_ZERO)
         return evaluate(plain, pl.when(fits).then(value))
 
 
-def _length(text: pl.Expr) -> pl.Expr:
-    return text.str.len_bytes().cast(pl.Int32)
+def _places(text: pl.Expr) -> pl.Expr:
+    """How many decimal places a number needs, once its exponent is applied."""
+
+    def length(pattern: str) -> pl.Expr:
+        return text.str.extract(pattern).str.len_bytes().cast(pl.Int32).fill_null(0)
+
+    power = text.str.extract("[eE](.*)").cast(pl.Int32).fill_null(0)
+    fraction = length(r"\.([0-9]*[1-9])")
+    places = pl.when(fraction > 0).then(fraction).otherwise(-length("^[+-]?[0-9]*[1-9](0*)"))
+    return pl.when(text.str.contains(_NOT_ZERO)).then(places - power).otherwise(0)

@@ -9,8 +9,8 @@ import polars as pl
 class Parts:
     """Threads may write side by side. The folder exists only once it has a part."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._numbers = folder, count()
+    def __init__(self, folder: Path, *, compressed: bool = False) -> None:
+        self._folder, self._numbers, self._compressed = folder, count(), compressed
         self._paths: list[Path] = []
 
     def __len__(self) -> int:
@@ -20,7 +20,7 @@ class Parts:
         self._folder.mkdir(parents=True, exist_ok=True)
         self._paths.append(path := self._folder / f"{next(self._numbers):06}.parquet")
         with path.open("wb") as file:
-            frame.write_parquet(file, compression="snappy")  # Quick, and every engine reads it.
+            frame.write_parquet(file, compression="snappy" if self._compressed else "uncompressed")
         return path
 
     def truncate(self, length: int) -> None:

@@ -44,10 +44,11 @@ def screen(
         records, faults = len(screening.records), len(screening.faults)
         try:
             intake.faults += screening.take(run)
-        except UnreadableFile as error:
+        except (UnreadableFile, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             screening.records.truncate(records)
             screening.faults.truncate(faults)
-            intake.refuse(run.first, error)
+            for delivery in run.deliveries:
+                intake.refuse(delivery, _as_refusal(error))
     file_faults = sorted(intake.faults, key=lambda fault: fault.delivery.id)
     return Screened(screening.records.folder(), screening.faults.folder(), intake.read, file_faults)
 
@@ -58,7 +59,8 @@ class _Screening:
         self._row_checks, self._file_checks = RowChecks(source, timezone, now), FileChecks(source)
         self._stored = {name: stored_dtype(sql) for name, sql in source.columns.items()}
         self._held = Parts(folder / "held")
-        self.records, self.faults = Parts(folder / "records"), Parts(folder / "faults")
+        self.records = Parts(folder / "records")  # Scanned several times, so left uncompressed.
+        self.faults = Parts(folder / "faults", compressed=True)
 
     def take(self, run: Run) -> list[FileFault]:
         """Write the run's records and their faults, and return the faults of its files."""
@@ -99,6 +101,13 @@ class _Screening:
         if faults:
             self.faults.write(pl.concat(faults))
         return judged.errors
+
+
+def _as_refusal(error: BaseException) -> UnreadableFile:
+    if isinstance(error, UnreadableFile):
+        return error
+    cause = str(error).partition("\n")[0]
+    return UnreadableFile(f"It could not be screened: {cause}", reason="CheckError")
 
 
 def _check_errors(run: Run, batches: Iterable[list[str]]) -> list[FileFault]:

@@ -29,7 +29,7 @@ def delivered_text(
     Raises UnreadableFile if a file has been spoiled since it was screened.
     """
     target = folder / "text"
-    parts, waiting, size = Parts(target), [_SCHEMA.to_frame()], 0.0
+    parts, waiting, size = Parts(target, compressed=True), [_SCHEMA.to_frame()], 0.0
     wanted = (records.cast(pl.Int64) // PER_LINE).unique().sort()
     for delivery in deliveries:
         base = delivery.id * PER_DELIVERY // PER_LINE

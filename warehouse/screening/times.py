@@ -22,8 +22,14 @@ class Temporal(Kind):
     round: bool
 
     def quick(self, text: pl.Expr, sample: str) -> pl.Expr:
-        layout = self._layouts.of(sample)
-        return pl.when(layout.matches(text)).then(self._read(text, layout)) if layout else NOTHING
+        if not (layout := self._layouts.of(sample)):
+            return NOTHING
+        if len(sample) != layout.width:
+            return pl.when(layout.matches(text)).then(self._read(text, layout))
+        # Far cheaper than a pattern. All that it lets by is a field padded with a space or a plus.
+        clock = layout.clock(text)
+        fits = (text.str.len_bytes() == layout.width) & (clock >= datetime(1000, 1, 1))
+        return pl.when(fits).then(self._value(clock, None))
 
     def careful(self, text: pl.Series) -> pl.Series:
         values = pl.Series(dtype=self.dtype).extend_constant(None, len(text))
@@ -113,9 +119,11 @@ class Timestamp(Temporal):
         if offset is not None:
             clock -= offset
         elif self.zone != "UTC":
-            clock = _in_calendar(clock).dt.replace_time_zone(
-                self.zone, ambiguous=self.ambiguous, non_existent="null"
-            ).cast(_MICROSECONDS)
+            clock = (
+                _in_calendar(clock)
+                .dt.replace_time_zone(self.zone, ambiguous=self.ambiguous, non_existent="null")
+                .cast(_MICROSECONDS)
+            )
         return _in_calendar(clock).cast(self.dtype)
 
     @property

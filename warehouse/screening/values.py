@@ -1,12 +1,14 @@
 """Delivered columns become typed values here, and nowhere else."""
 
 from dataclasses import replace
+from typing import cast
 
 import polars as pl
 
 from warehouse.declarations.source import Source
+from warehouse.records import RECORD
 from warehouse.screening.failures import WRONG_TYPE, Failure, action_for, mask, unreadable
-from warehouse.screening.kind import TEXT, Boolean, Kind, Text
+from warehouse.screening.kind import TEXT, Boolean, Kind, Text, with_columns
 from warehouse.screening.numbers import Exact, Float
 from warehouse.screening.rendering import as_text
 from warehouse.screening.times import Date, TimeOfDay, Timestamp
@@ -28,7 +30,7 @@ class Typing:
             column.name: self._prepared(column) for column in raw if column.name in self._kinds
         }
         quick = [self._quick(name, given.get(name)) for name in self._kinds]
-        frame = raw.with_columns(given.values()).with_columns(quick)
+        frame = with_columns(pl.DataFrame([raw[RECORD], *given.values()]), quick)
         columns, failures = [], list[Failure]()
         for name in self._kinds:
             values = frame[name]
@@ -52,7 +54,7 @@ class Typing:
             sample = next(filter(None, column.head(20)), "")
             value = kind.quick(pl.col(name), sample)
         else:
-            value = kind.convert(pl.col(name), column.dtype)  # type: ignore[assignment]
+            value = cast(pl.Expr, kind.convert(pl.col(name), column.dtype))
         if nulls:
             value = pl.when(~pl.lit(as_text(column, self._source)).is_in(nulls)).then(value)
         return value.cast(kind.dtype, strict=False).alias(name)

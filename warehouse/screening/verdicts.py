@@ -14,6 +14,7 @@ from warehouse.records import Action
 from warehouse.screening.failures import Failure, action_for
 
 _AGGREGATES = {"unique_values_eq"}
+_MOST_SHOWN = 5
 _MARK = "__delivered"
 """Shows in the plan of a query that starts from the records, not from a copy of them."""
 
@@ -66,7 +67,9 @@ class Check:
         return [name for name in values.collect_schema() if name in named]
 
     def failure(self, failed: pl.Series, columns: list[str]) -> Failure:
-        shown = (self.column,) if self.column else tuple(columns)
+        shown = tuple(columns) if len(columns) <= _MOST_SHOWN else ()
+        if self.column:
+            shown = (self.column,)
         expectation = pl.lit(f"fails the check {self}.")
         return Failure(failed, shown, "Invalid", self.action, expectation, self.name)
 
