@@ -56,6 +56,12 @@ def test_text_is_screened_again_under_new_settings(run, replay):
     assert (again.faults(), again.file_faults()) == ([], [])
 
 
+def test_swapped_headers_are_not_swapped_back(run, replay):
+    swap = {"a": "b", "b": "a"}
+    first = run({"a": pa.Column(int), "b": pa.Column(int)}, "a,b\n1,2\n", rename=swap)
+    assert replay(first, rename=swap).records.select("a", "b").rows() == [(2, 1)]
+
+
 def test_typed_values_survive_their_text(run, replay):
     moments = pl.Series([datetime(2024, 1, 2, 3, 4, 5, 6), datetime(1850, 1, 1), None])
     frame = pl.DataFrame(

@@ -2,7 +2,8 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, reduce
+from operator import xor
 
 import polars as pl
 
@@ -38,12 +39,12 @@ class FileChecks:
     def _find_repeats(self, columns: list[str], files: WholeFiles) -> None:
         """The first acceptable copy stays. Hashes find the few records worth comparing."""
         keyed = files.values.select(*columns, files.delivery_ids.alias(_FILE))
-        key = pl.struct(*columns, _FILE)
-        hashes = keyed.select(key.hash()).collect().to_series().sort()
-        shared = hashes.filter(hashes == hashes.shift())
+        digest = reduce(xor, (pl.col(name).hash(n) for n, name in enumerate([*columns, _FILE])))
+        hashes = keyed.select(digest).collect().to_series().sort(in_place=True)
+        shared = hashes[1:].filter(hashes[1:] == hashes[:-1])
         if not len(shared):
             return
-        rivals = keyed.with_row_index(_ROW).filter(key.hash().is_in(shared.implode())).collect()
+        rivals = keyed.with_row_index(_ROW).filter(digest.is_in(shared.implode())).collect()
         rivals = rivals.filter(~files.unreadable(columns).gather(rivals[_ROW]))
         is_acceptable = files.severity().gather(rivals[_ROW]) < REJECT
         rivals = rivals.with_columns(pl.when(is_acceptable).then(_ROW).alias(_ACCEPTABLE))
