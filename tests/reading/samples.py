@@ -4,17 +4,22 @@ import gzip
 import io
 import zipfile
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from xml.sax.saxutils import escape
 
 import pandera.polars as pa
 import polars as pl
 
 from warehouse.declarations.source import Source
+from warehouse.reading.delivery import Delivery
 from warehouse.reading.files import read
+from warehouse.screening.screen import screen
 
 SCHEMA = pa.DataFrameSchema(
     {"sale_id": pa.Column(str), "note": pa.Column(str, nullable=True), "units": pa.Column(int)}
+)
+TYPED_SCHEMA = pa.DataFrameSchema(
+    {"day": pa.Column(date), "at": pa.Column(datetime), "amount": pa.Column(pl.Decimal(12, 3))}
 )
 HEADER = "sale_id,note,units\n"
 CLEAN = HEADER + "S1,tea,4\nS2,café,5\nS3,,6\n"
@@ -45,6 +50,14 @@ def reading(path, source=None, lines=None):
     bad = [row for chunk in chunks if chunk.malformed is not None for row in chunk.malformed.rows()]
     malformed = {line: (text, message) for line, text, message in bad}
     return Reading(records["_line"].to_list(), values.rows(), malformed, chunks[0].extra_columns)
+
+
+def screened(path, source):
+    """The typed rows that pass the screens, and the reasons why the others fail."""
+    deliveries = [Delivery(1, path.name, path)]
+    result = screen(source, deliveries, path.with_name("work"), "UTC", datetime(2030, 1, 1))
+    passed = pl.read_parquet(result.records).filter(_severity=0).select(list(source.columns))
+    return passed.rows(), pl.read_parquet(result.faults)["reason"].to_list()
 
 
 def deliver(folder, content, name="1.csv"):

@@ -101,6 +101,12 @@ def test_lines_stay_right_after_quoted_line_breaks(tmp_path, end):
     assert found.malformed[6][0] == 'S3,"c\nd",3,4'
 
 
+def test_an_unclosed_quote_that_meets_a_stray_one_swallows_nothing(tmp_path):
+    found = reading(deliver(tmp_path, HEADER + 'S1,"pipe,1\nS2,a,2\nS3,5",3\nS4,"a,b\nc,d",4\n'))
+    assert found.rows == [("S2", "a", "2"), ("S3", '5"', "3"), ("S4", "a,b\nc,d", "4")]
+    assert (found.lines, list(found.malformed)) == ([3, 4, 5], [2])
+
+
 def test_text_that_begins_like_a_compressed_stream(tmp_path):
     assert reading(deliver(tmp_path, HEADER + "x^1,a,1\n")).rows == [("x^1", "a", "1")]
 

@@ -1,11 +1,23 @@
 """Parquet, JSON Lines and xlsx, and what holds for every format."""
 
 import json
-from datetime import date
+from datetime import date, datetime
+from decimal import Decimal
 
 import pytest
 
-from tests.reading.samples import CLEAN, HEADER, ROWS, deliver, parquet, reading, sales, workbook
+from tests.reading.samples import (
+    CLEAN,
+    HEADER,
+    ROWS,
+    TYPED_SCHEMA,
+    deliver,
+    parquet,
+    reading,
+    sales,
+    screened,
+    workbook,
+)
 from warehouse.reading import chunks
 from warehouse.reading.chunks import UnreadableFile
 from warehouse.reading.files import read
@@ -33,8 +45,8 @@ WRITERS = {
 
 @pytest.fixture(params=WRITERS)
 def write(request, tmp_path):
-    def write(rows):
-        return deliver(tmp_path / "a=b [1]*", writer(rows), request.param)
+    def write(rows, folder="a=b [1]*"):
+        return deliver(tmp_path / folder, writer(rows), request.param)
 
     writer, write.first_line = WRITERS[request.param]
     return write
@@ -47,6 +59,13 @@ def test_every_format_gives_the_same_rows(write, any_chunk_size):
     assert found.lines == [write.first_line + n for n in range(3)]
     assert reading(path, lines=found.lines[::2]).rows == ROWS[::2]
     assert reading(path, lines=[]).rows == []
+
+
+def test_every_format_goes_through_the_same_screens(write):
+    rows = [("2025-01-31", "2025-03-01 09:00", amount) for amount in (1.234, 1.2345)]
+    path = write([("day", "at", "amount"), *rows], "plain")
+    passed = [(date(2025, 1, 31), datetime(2025, 3, 1, 9), Decimal("1.234"))]
+    assert screened(path, sales(schema=TYPED_SCHEMA)) == (passed, ["WrongType"])
 
 
 @pytest.mark.parametrize("names", [("sale_id", "note", "qty"), ("sale_id", "Units", "units")])

@@ -3,11 +3,13 @@
 import sys
 import traceback
 from contextlib import ExitStack
+from datetime import date, datetime
+from decimal import Decimal
 from urllib.parse import urlsplit
 
 import pytest
 
-from tests.reading.samples import reading, sales
+from tests.reading.samples import TYPED_SCHEMA, reading, sales, screened
 from warehouse.declarations.postgres import Postgres
 from warehouse.reading.chunks import UnreadableFile
 from warehouse.reading.postgres import extract
@@ -97,6 +99,18 @@ def test_values_are_exact_and_undeclared_ones_stay_behind(connect, tmp_path):
     loads.next()
     assert loads.rows == [("infinity", "2025-03-01 00:00:00+00", "12345678901234567890,123456789")]
     assert reading(loads.target).extra == ("till",)
+
+
+def test_an_extract_goes_through_the_screens(connect, tmp_path):
+    query = """SELECT day::date, '2025-03-01 09:00+09'::timestamptz AS at, 1.234 AS amount
+               FROM unnest(ARRAY['2025-01-31', 'infinity']) AS days (day)"""
+    database = Postgres("SALES_URL", query=query)
+    source = sales(schema=TYPED_SCHEMA, database=database, date_format="%d/%m/%Y")
+    extract(source, None, tmp_path / "1.parquet")
+    assert screened(tmp_path / "1.parquet", source) == (
+        [(date(2025, 1, 31), datetime(2025, 3, 1), Decimal("1.234"))],
+        ["WrongType"],
+    )
 
 
 MIDWAY = "SELECT n sale_id, {} note, n units FROM generate_series(1, 3) n"

@@ -82,7 +82,8 @@ def test_every_line_of_a_damaged_file_is_accounted_for(tmp_path, body, size):
     assert len(covered) == len(set(covered))
     assert {line for line, text in every.items() if text.strip(' ,"')} <= set(covered)
 
-    with patch.object(chunks, "CHUNK_BYTES", size), patch.object(delimited, "FEW", 1):
+    in_parts = patch.multiple(delimited, FEW=1, MENDING_BYTES=9)
+    with patch.object(chunks, "CHUNK_BYTES", size), in_parts:
         assert reading(path) == whole
         some = reading(path, lines=list(every)[::2])
     assert some.lines == [line for line in whole.lines if line % 2 == 0]

@@ -4,6 +4,7 @@ import codecs
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from isal import igzip
@@ -12,6 +13,7 @@ from warehouse.reading import chunks, limits
 from warehouse.reading.chunks import UnreadableFile
 
 CR, LF = b"\r\n"
+WORTH_A_THREAD = 1 << 20
 
 
 class BlockFault(Exception):
@@ -32,7 +34,8 @@ class Blocks:
         self.line = 1
         """The number of the first line that has not been dealt with."""
         self._held = b""
-        self._blocks = _ahead(_whole_lines(_utf8(_unpacked(path), encoding)))
+        blocks = _whole_lines(_utf8(_unpacked(path), encoding))
+        self._blocks = _ahead(blocks) if path.stat().st_size > WORTH_A_THREAD else blocks
 
     def __iter__(self) -> Iterator[tuple[bytes, bool]]:
         """Each block, after whatever was put back, and whether the file is known to end there."""
@@ -51,15 +54,10 @@ class Blocks:
         self._held = lines
 
 
-def count(block: bytes, byte: int) -> int:
-    """As `bytes.count`, three times as fast."""
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == byte))
-
-
 def _unpacked(path: Path) -> Iterator[bytes]:
     with path.open("rb") as file:
         if file.peek(2)[:2] != b"\x1f\x8b":
-            yield from iter(lambda: file.read(chunks.CHUNK_BYTES), b"")
+            yield from iter(lambda: _read_to_line_end(file), b"")
             return
         with igzip.open(file) as unpacked:
             while piece := unpacked.read(chunks.CHUNK_BYTES):
@@ -67,13 +65,25 @@ def _unpacked(path: Path) -> Iterator[bytes]:
                 yield piece
 
 
+def _read_to_line_end(file: IO[bytes]) -> bytes:
+    """A piece that ends with a line need not be copied to make a block."""
+    start = file.tell()
+    file.seek(start + chunks.CHUNK_BYTES)
+    more = len(file.readline(chunks.CHUNK_BYTES))
+    file.seek(start)
+    return file.read(chunks.CHUNK_BYTES + more)
+
+
 def _utf8(pieces: Iterator[bytes], encoding: str) -> Iterator[bytes]:
-    is_utf8 = codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
-    decoder = codecs.getincrementaldecoder("utf-8" if is_utf8 else encoding)()
+    is_utf8 = codecs.lookup(encoding).name == "utf-8"
+    decoder = codecs.getincrementaldecoder(encoding)()
     try:
         for piece in pieces:
-            text = decoder.decode(piece)
-            yield piece if is_utf8 else text.encode()
+            if not is_utf8:
+                piece = decoder.decode(piece).encode()
+            elif not piece.isascii() or decoder.getstate()[0]:
+                decoder.decode(piece)
+            yield piece
         decoder.decode(b"", final=True)
     except UnicodeError as error:
         before = b""
@@ -93,11 +103,11 @@ def _whole_lines(pieces: Iterator[bytes]) -> Iterator[bytes]:
         end = piece.rfind(b"\n") + 1
         end = max(end, piece.rfind(b"\r", end, -1) + 1)
         if end:
-            yield _checked((rest + memoryview(piece)[:end]).removeprefix(mark))
+            yield _checked((rest + piece[:end]).removeprefix(mark))
             rest, mark = b"", b""
         rest += piece[end:]
         if len(rest) > limits.LINE_BYTES:
-            break
+            raise _too_long(0)
     if rest := rest.removeprefix(mark):
         yield _checked(rest + b"\n")
 
@@ -107,13 +117,14 @@ def _checked(block: bytes) -> bytes:
     while start < len(block):
         end = block.rfind(b"\n", start, start + limits.LINE_BYTES + 1)
         if end < 0:
-            raise BlockFault(
-                f"A line is longer than {limits.LINE_BYTES >> 20} MB, which is the limit. "
-                "Deliver one record a line.",
-                block.count(b"\n", 0, start),
-            )
+            raise _too_long(block.count(b"\n", 0, start))
         start = end + 1
     return block
+
+
+def _too_long(lines: int) -> BlockFault:
+    limit = f"{limits.LINE_BYTES >> 20} MB, which is the limit"
+    return BlockFault(f"A line is longer than {limit}. Deliver one record a line.", lines)
 
 
 def _mend_line_ends(block: bytes) -> bytes:

@@ -10,6 +10,8 @@ LINE = "_line"
 CHUNK_BYTES = 16 << 20
 """About how much input one chunk holds."""
 
+EMPTY = "It is empty. A delivery of no records needs at least its header."
+
 
 @dataclass(frozen=True)
 class Chunk:

@@ -10,7 +10,7 @@ from itertools import islice
 from warehouse.declarations.source import Source
 from warehouse.reading import headers, limits
 from warehouse.reading.blocks import Blocks
-from warehouse.reading.chunks import UnreadableFile
+from warehouse.reading.chunks import EMPTY, UnreadableFile
 
 SEPARATORS = ",;\t|"
 SAMPLE_RECORDS = 20
@@ -29,7 +29,7 @@ def learn(blocks: Blocks, source: Source) -> Dialect:
     """Find the dialect, and leave `blocks` at the line after the header."""
     top, lines = _top(blocks)
     if not any(line.strip() for line in lines):
-        raise UnreadableFile("It is empty. A delivery of no records needs at least its header.")
+        raise UnreadableFile(EMPTY)
     hint = re.fullmatch(r'"?sep=([ -~\t])"?[,;\t|]*\s*', lines[0], re.IGNORECASE)
     separators = source.separator or (hint[1] if hint else SEPARATORS)
     if source.header:

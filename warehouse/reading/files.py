@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from warehouse.declarations.source import Source
-from warehouse.reading.chunks import LINE, Chunk, UnreadableFile
+from warehouse.reading.chunks import EMPTY, LINE, Chunk, UnreadableFile
 from warehouse.reading.delimited import read_delimited
 from warehouse.reading.json_lines import read_json_lines
 from warehouse.reading.parquet import read_parquet
@@ -36,9 +36,11 @@ _OTHER_SIGNATURES = {
 def read(path: Path, source: Source, lines: pl.Series | None = None) -> Iterator[Chunk]:
     """Yield the file's records in order; with `lines`, only those that start on these lines."""
     try:
-        before = _version(path)
+        before, chunk = _version(path), None
         for index, chunk in enumerate(_reader(path)(path, source, lines)):
             yield _narrowed(replace(chunk, extra_columns=()) if index else chunk, lines)
+        if chunk is None:
+            raise UnreadableFile(EMPTY)
         if _version(path) != before:
             raise UnreadableFile("It changed while it was read. Load again once it is complete.")
     except UnreadableFile:
@@ -61,7 +63,7 @@ def _reader(path: Path) -> Reader:
     with path.open("rb") as file:
         start = file.read(8)
     if not start:
-        raise UnreadableFile("It is empty. A delivery of no records needs at least its header.")
+        raise UnreadableFile(EMPTY)
     for signature, kind in _OTHER_SIGNATURES.items():
         if start.startswith(signature) and reader in (read_delimited, read_json_lines):
             raise _other_kind(kind)
@@ -85,9 +87,8 @@ def _narrowed(chunk: Chunk, lines: pl.Series | None) -> Chunk:
 def _on_lines(frame: pl.DataFrame, lines: pl.Series) -> pl.DataFrame:
     if frame.is_empty():
         return frame
-    nearby = lines[
-        lines.search_sorted(frame[LINE][0], "left") : lines.search_sorted(frame[LINE][-1], "right")
-    ]
+    low, high = lines.search_sorted(frame[LINE].gather([0, -1]), "left")
+    nearby = lines[low : high + 1]
     return frame.filter(pl.col(LINE).is_in(nearby.implode()))
 
 

@@ -11,6 +11,9 @@ from warehouse.declarations.source import Source
 from warehouse.reading import limits
 from warehouse.reading.chunks import UnreadableFile
 
+FIGURE = " *[-+]?[0-9]"
+"""How a number or a time begins."""
+
 
 @dataclass(frozen=True)
 class Header:
@@ -18,6 +21,8 @@ class Header:
     """As the file spells them."""
     positions: dict[str, int]
     """Where each declared column is, if the file has it."""
+    figures: frozenset[int]
+    """Where the numbers and times are. They help to tell a record from other text."""
 
     @property
     def extra(self) -> tuple[str, ...]:
@@ -63,7 +68,9 @@ def match(
                 line=line,
                 column=name,
             )
-    header = Header(cells, positions)
+    kinds = {at: source.dtypes[name] for name, at in positions.items()}
+    figures = (at for at, kind in kinds.items() if kind.is_numeric() or kind.is_temporal())
+    header = Header(cells, positions, frozenset(figures))
     if missing := [name for name in needed if name not in positions]:
         raise _lacking(missing, header, line)
     return header
@@ -71,8 +78,7 @@ def match(
 
 def positional(source: Source) -> Header:
     """What stands for the header of a file that has none."""
-    names = expected(source)
-    return Header(names, {name: at for at, name in enumerate(names)})
+    return match(expected(source), source, ())
 
 
 def best_row(rows: Iterable[Sequence[str]], source: Source) -> tuple[int, int]:
@@ -92,7 +98,7 @@ def match_row(rows: Sequence[Sequence[str]], index: int, source: Source) -> Head
     header = match(rows[index], source, required(source), index + 1)
     if not header.positions:
         raise _lacking(expected(source), header, index + 1)
-    if index and _is_record(rows[index - 1], header, source):
+    if index and _is_record(rows[index - 1], header):
         raise UnreadableFile(
             "There are records above the header. Move the header to the top; if they are a "
             "title, put a blank line below it.",
@@ -106,16 +112,11 @@ def _fold(header: str) -> str:
     return re.sub(r"[\s_.\-\ufeff]", "", unicodedata.normalize("NFKC", header).casefold())
 
 
-def _is_record(cells: Sequence[str], header: Header, source: Source) -> bool:
+def _is_record(cells: Sequence[str], header: Header) -> bool:
     """Whether a row is as wide as the header, with figures wherever a number or time belongs."""
-    figures = [
-        at
-        for name, at in header.positions.items()
-        if source.dtypes[name].is_numeric() or source.dtypes[name].is_temporal()
-    ]
-    if not figures or len(cells) != len(header.cells) or sum(map(bool, cells)) < 3:
+    if not header.figures or len(cells) != len(header.cells) or sum(map(bool, cells)) < 3:
         return False
-    return all(re.match(r"\s*[-+]?\d", cells[at]) for at in figures)
+    return all(re.match(FIGURE, cells[at]) for at in header.figures)
 
 
 def _lacking(missing: list[str], header: Header, line: int | None) -> UnreadableFile:

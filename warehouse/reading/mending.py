@@ -11,6 +11,7 @@ import polars as pl
 from warehouse.reading import limits
 from warehouse.reading.chunks import LINE
 from warehouse.reading.dialect import Dialect
+from warehouse.reading.headers import FIGURE
 
 SPARE_FIELDS = 10
 """How far past its width a record is followed over line breaks. The bound keeps the work linear."""
@@ -44,12 +45,18 @@ class Grammar:
         self.unfinished = rf"{leading}{space}{OPEN}\z"
         self.strict = rf"^(?:{strict}{separator}){{{others}}}{strict}\n\z"
         self.well_quoted = rf"^(?:{self.field}{separator})*{self.field}\n\z"
+        figures, bare = dialect.header.figures, rf"[^\n{separator}]*"
+        line = separator.join(
+            f"(?:{FIGURE}{bare})?" if at in figures else bare for at in range(dialect.width)
+        )
+        self.runaway = rf"^(?:{line}\n){{2,}}\z" if figures else None
         self.blank = rf'^(?:[\s{separator}]|"")*\z'
 
 
 def mend(block: bytes, dialect: Dialect, first_line: int, ended: bool) -> Mended:
     grammar = Grammar(dialect)
     pieces, unfinished = _pieces(block.replace(b"\r\n", b"\n").decode(), grammar, ended)
+    pieces = _without_runaways(pieces, grammar)
     breaks = pieces.str.count_matches("\n", literal=True).cast(pl.Int64)
     rows = pl.DataFrame({LINE: breaks.cum_sum() - breaks + first_line, "text": pieces})
     is_strict = pieces.str.contains(grammar.strict)
@@ -76,6 +83,14 @@ def _pieces(text: str, grammar: Grammar, ended: bool) -> tuple[pl.Series, str]:
     unclosed, rest = pieces[-1].split("\n", 1)
     later, unfinished = _pieces(rest, grammar, ended)
     return pl.concat([pieces.head(-1), pl.Series("text", [unclosed + "\n"]), later]), unfinished
+
+
+def _without_runaways(pieces: pl.Series, grammar: Grammar) -> pl.Series:
+    """Part lines that each look like a record: an unclosed quote has met a stray one."""
+    if not grammar.runaway or not (is_runaway := pieces.str.contains(grammar.runaway)).any():
+        return pieces
+    parted = pl.when(is_runaway).then(TEXT.str.split("\n", inclusive=True))
+    return pieces.to_frame().select(parted.otherwise(pl.concat_list(TEXT)).explode()).to_series()
 
 
 def _count_fields(grammar: Grammar, dialect: Dialect) -> pl.Expr:

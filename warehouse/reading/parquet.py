@@ -1,32 +1,27 @@
-"""Read Parquet. Columns keep their types."""
+"""Read Parquet. Columns keep their types; a work file brings its lines in `_line`."""
 
-import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryFile
 
 import polars as pl
 
 from warehouse.declarations.source import Source
-from warehouse.reading import chunks, headers
-from warehouse.reading.chunks import LINE, Chunk
+from warehouse.reading import chunks, headers, limits
+from warehouse.reading.chunks import LINE, Chunk, UnreadableFile
 
 BYTES_PER_VALUE = 12
 
 
 def read_parquet(path: Path, source: Source, lines: pl.Series | None) -> Iterator[Chunk]:
-    # Polars maps a file into memory, and the process dies if that file is then cut short.
-    # A private copy cannot be.
-    with path.open("rb") as delivered, TemporaryFile() as copy:
-        shutil.copyfileobj(delivered, copy)
-        copy.seek(0)
-        yield from _chunks(pl.scan_parquet(copy), source)
-
-
-def _chunks(scan: pl.LazyFrame, source: Source) -> Iterator[Chunk]:
+    scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
     schema = scan.collect_schema()
     names = [name for name in schema if name != LINE]
+    if LINE in schema and source.columns.keys() >= set(names):
+        source = replace(source, rename={})  # A work file's columns have been renamed already.
     header = headers.match(names, source, headers.required(source))
+    if scan.select(pl.len()).collect().item() > limits.PARQUET_ROWS:
+        raise UnreadableFile(f"It has more than {limits.PARQUET_ROWS:,} rows. Split it.")
     if LINE not in schema:
         scan = scan.with_row_index(LINE, offset=1)
     order = scan.collect_schema().names()

@@ -9,7 +9,7 @@ from warehouse.reading.chunks import LINE, Chunk
 from warehouse.reading.headers import Header
 
 _TOTAL = r"(?:(?:grand|sub)[ -]?)?totals?|sum|summe|gesamt|totale|totaal|totalt"
-_NUMBER = r"[-+($€£ ]*\d[\d.,' ]*[)%€ ]*"
+_NUMBER = r"(?:-|[-+($€£ ]*\d[\d.,' ]*[)%€ ]*)"
 _GAP = "\x1f"
 
 
@@ -26,11 +26,10 @@ def to_chunk(
     # Most rows are cleared by their first field alone.
     title = pl.escape_regex(header.cells[0].strip())
     is_odd = grid["0"].str.contains(rf"(?i)^\s*(?:$|{_TOTAL}|\x{{feff}}?{title}\s*$)")
-    is_odd = is_odd.fill_null(True)
     for name in beyond:
         is_odd |= grid[name].is_not_null()
-    if is_odd.any():
-        strays = _strays(grid.filter(is_odd), header, fields, separator)
+    if is_odd.has_nulls() or is_odd.any():
+        strays = _strays(grid.filter(is_odd.fill_null(True)), header, fields, separator)
         grid = grid.filter(~pl.col(LINE).is_in(strays[LINE].implode()))
         strays = strays.drop_nulls("message")
         malformed = strays if malformed is None else malformed.merge_sorted(strays, LINE)
@@ -43,7 +42,7 @@ def _strays(grid: pl.DataFrame, header: Header, fields: list[str], separator: st
     cells = pl.col(fields).fill_null("")
     row = pl.concat_str(cells.str.strip_chars().str.strip_prefix("\ufeff"), separator=_GAP)
     titles = _GAP.join(cell.strip() for cell in header.cells).rstrip(_GAP)
-    total = rf"(?i)^{_GAP}*(?:{_TOTAL}) ?(?:\(.*\))?:?(?:{_GAP}+{_NUMBER})+{_GAP}*$"
+    total = rf"(?i)^{_GAP}*(?:{_TOTAL}) ?(?:\(.*\)|for [^{_GAP}]*)?:?(?:{_GAP}+{_NUMBER})+{_GAP}*$"
     width = len(header.cells)
     beyond = pl.col(fields[width:]).str.contains(r"\S")
     message = (

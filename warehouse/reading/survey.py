@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from warehouse.reading.blocks import CR, LF, count
+from warehouse.reading.blocks import CR, LF
+from warehouse.reading.dialect import Dialect
+from warehouse.reading.masks import count, from_odd_to_even, offsets, total, total_before, where
 
 QUOTE = ord('"')
-Mask = NDArray[np.uint64]
 
 
 @dataclass(frozen=True)
@@ -30,48 +31,26 @@ class Survey:
         return self.lines if self.starts is None else len(self.starts)
 
 
-def survey(block: bytes, separator: str) -> Survey | None:
-    """None if some quote is neither at the edge of a field nor doubled."""
+def survey(block: bytes, dialect: Dialect) -> Survey | None:
+    """None if some quote is neither at the edge of a field nor doubled, or may be a mistake."""
+    separator = ord(dialect.separator)
     if QUOTE not in block:
-        return Survey(len(block), count(block, LF), count(block, ord(separator)))
-    quotes, separators, breaks = (_mask(block, byte) for byte in (QUOTE, ord(separator), LF))
-    inside = _from_odd_to_even(quotes)
-    edges = quotes | separators | breaks | (_mask(block, CR) if CR in block else 0)
+        return Survey(len(block), count(block, LF), count(block, separator))
+    quotes, separators, breaks = (where(block, byte) for byte in (QUOTE, separator, LF))
+    inside = from_odd_to_even(quotes)
+    edges = quotes | separators | breaks | (where(block, CR) if CR in block else 0)
     after_edge = edges << 1 | np.append(np.uint64(1), edges[:-1] >> 63)
     before_edge = edges >> 1 | np.append(edges[1:] << 63, np.uint64(0))
     if (quotes & (inside & ~after_edge | ~inside & ~before_edge)).any():
         return None
-    separators &= ~inside
     if not (breaks & inside).any():
-        return Survey(len(block), _total(breaks), _total(separators))
-    offsets = line_ends(block)
-    is_quoted = inside.view(np.uint8)[offsets >> 3] >> (offsets & 7).astype(np.uint8) & 1
-    bounds = np.append(0, np.flatnonzero(is_quoted == 0) + 1)
-    size = int(offsets[bounds[-1] - 1]) + 1 if bounds[-1] else 0
-    word, bit = divmod(size, 64)
-    unfinished = _total(separators[word + 1 :]) + (int(separators[word]) >> bit).bit_count()
-    return Survey(size, int(bounds[-1]), _total(separators) - unfinished, bounds[:-1])
-
-
-def line_ends(block: bytes) -> NDArray[np.intp]:
-    """The offset of each LF."""
-    return np.flatnonzero(np.frombuffer(block, np.uint8) == LF)
-
-
-def _mask(block: bytes, byte: int) -> Mask:
-    """Where a byte occurs, in words of 64 bits, with at least one bit to spare."""
-    bits = np.packbits(np.frombuffer(block, np.uint8) == byte, bitorder="little")
-    return np.append(bits, np.zeros(8 - len(bits) % 8, np.uint8)).view(np.uint64)
-
-
-def _from_odd_to_even(quotes: Mask) -> Mask:
-    """Set from each opening quote up to its closing one: a running XOR."""
-    inside = quotes.copy()
-    for shift in (1, 2, 4, 8, 16, 32):
-        inside ^= inside << shift
-    inside[1:] ^= -np.bitwise_xor.accumulate(inside[:-1] >> 63)
-    return inside
-
-
-def _total(mask: Mask) -> int:
-    return int(np.bitwise_count(mask).sum())
+        return Survey(len(block), total(breaks), total(separators & ~inside))
+    bounds = np.append(0, offsets(breaks & ~inside) + 1)
+    lines = total_before(breaks, bounds)
+    spans = np.diff(lines)
+    # Lines that would each be a record without the quotes need a closer look.
+    in_all = np.diff(total_before(separators, bounds))
+    if dialect.header.figures and ((spans > 1) & (in_all == spans * (dialect.width - 1))).any():
+        return None
+    outside = total_before(separators & ~inside, bounds[-1:])
+    return Survey(int(bounds[-1]), int(lines[-1]), int(outside[0]), lines[:-1])
