@@ -1,6 +1,84 @@
 """The public names."""
 
-from warehouse.declarations.postgres import Postgres
-from warehouse.declarations.source import Source
+import sys
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-__all__ = ["Postgres", "Source"]
+from warehouse.declarations.dimension import Dimension
+from warehouse.declarations.errors import ErrorConfiguration
+from warehouse.declarations.fact import Bridge, Fact
+from warehouse.declarations.marts import Audit, Mart
+from warehouse.declarations.postgres import Postgres
+from warehouse.declarations.query import Query
+from warehouse.declarations.reference import Reference
+from warehouse.declarations.rules import (
+    CountNearAverage,
+    HasRows,
+    NotFuture,
+    NullShare,
+    SumJump,
+    SumNearAverage,
+    UniqueIdentifier,
+    seven_rules,
+)
+from warehouse.declarations.source import Source
+from warehouse.declarations.star import Star
+from warehouse.engines import choose_engine
+from warehouse.problems import DeclarationError
+from warehouse.project import Project
+
+if TYPE_CHECKING:
+    from dagster import Definitions
+
+__all__ = [
+    "Audit",
+    "Bridge",
+    "CountNearAverage",
+    "DeclarationError",
+    "Dimension",
+    "ErrorConfiguration",
+    "Fact",
+    "HasRows",
+    "Mart",
+    "NotFuture",
+    "NullShare",
+    "Postgres",
+    "Query",
+    "Reference",
+    "Source",
+    "SumJump",
+    "SumNearAverage",
+    "UniqueIdentifier",
+    "Warehouse",
+    "seven_rules",
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Warehouse(Star):
+    """A star, with the project that it is loaded in."""
+
+    _: KW_ONLY
+    engine: str | None = None
+    root: Path | str | None = None
+    """The project's folder. By default the one that holds `assets`, or else the current one."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.root is None:
+            assets = Path(getattr(sys.modules.get("assets"), "__file__", None) or "assets.py")
+            self._set("root", assets.parents[assets.name == "__init__.py"])
+        self._set("root", Path(self.root or "").absolute())
+        if self.engine:
+            choose_engine(self.engine, self.project.database)
+
+    @property
+    def project(self) -> Project:
+        return Project(Path(self.root or ""), self.engine)
+
+    def definitions(self) -> "Definitions":
+        """The assets, checks, job, sensors and schedule that load this star."""
+        from warehouse.orchestration.definitions import build_definitions
+
+        return build_definitions(self, self.project)

@@ -7,7 +7,7 @@ UNKNOWN, NOT_APPLICABLE = -1, -2
 
 
 def _columns(text: str) -> dict[str, str]:
-    return dict(column.split() for column in text.split(","))
+    return dict(map(str.split, text.split(",")))
 
 
 TRAIL = _columns("retired_batch_id BIGINT, retired_reason VARCHAR")
@@ -26,7 +26,7 @@ VERSION = _columns(
 
 _WAITING = """source VARCHAR, target_table VARCHAR, source_file VARCHAR, source_line BIGINT,
     source_record_id VARCHAR, reason VARCHAR, record VARCHAR, since TIMESTAMP, _holder VARCHAR,
-    _record BIGINT"""
+    _record BIGINT, _time VARCHAR, _listed BOOLEAN, _batch BIGINT"""
 
 KEPT = {
     "ledger.format": _columns("version INTEGER"),
@@ -64,7 +64,13 @@ ADDED_TO = {
         """delivery_id BIGINT, source VARCHAR, source_file VARCHAR, content VARCHAR,
         records BIGINT, same_as BIGINT, instant TIMESTAMP, mark VARCHAR, _batch BIGINT"""
     ),
-    "ledger.carried": _columns("_holder VARCHAR, delivery_id BIGINT, _record BIGINT, _batch BIGINT"),
+    "ledger.carried": _columns(
+        "_holder VARCHAR, delivery_id BIGINT, _record BIGINT, _batch BIGINT"
+    ),
+    "ledger.coverage": _columns("name VARCHAR, delivery_id BIGINT, _batch BIGINT"),
+    "ledger.snapshot": _columns(
+        "_holder VARCHAR, delivery_id BIGINT, instant TIMESTAMP, _batch BIGINT"
+    ),
     "quality.daily_change": _columns(
         """target_table VARCHAR, day DATE, column_name VARCHAR, records BIGINT, nulls BIGINT,
         zeros BIGINT, total DOUBLE, _batch BIGINT"""
@@ -85,10 +91,7 @@ ADDED_TO = {
 }
 """Tables to which a batch only adds rows."""
 
-CHANGED = {
-    "ledger.quarantine": _columns(f"{_WAITING}, _time VARCHAR, _listed BOOLEAN, _batch BIGINT"),
-    "ledger.suspense": _columns(f"{_WAITING}, _batch BIGINT"),
-}
+CHANGED = {"ledger.quarantine": _columns(_WAITING), "ledger.suspense": _columns(_WAITING)}
 """Tables whose retired rows go to `history`, as those of dimensions and facts do."""
 
 FIXED = KEPT | ADDED_TO | CHANGED

@@ -26,9 +26,17 @@ _STORED: dict[str, pl.DataType] = {
     sql: dtype() for dtype, sql in reversed(_SQL_TYPES.items()) if dtype not in (pl.Enum,)
 }
 
-RESERVED = frozenset(
-    {"_at", "_batch", "_held", "_line", "_rank", "_record", "_removed", "_severity", "_since"}
-)
+RESERVED = {
+    "_at",
+    "_batch",
+    "_flags",
+    "_line",
+    "_malformed",
+    "_record",
+    "_removed",
+    "_severity",
+    "_since",
+}
 """Bookkeeping columns. Any other name that the load uses beside a user's begins with `__`."""
 
 TIMES = ("DATE", "TIMESTAMP")

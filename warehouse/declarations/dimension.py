@@ -33,7 +33,9 @@ class Dimension(Table):
     @property
     def is_dated_snapshot(self) -> bool:
         """Whether each file's name says when the dimension looked like that."""
-        return self.snapshot and all(self.changed_at in s.from_path for s in self.source.sources[:1])
+        return self.snapshot and all(
+            self.changed_at in s.from_path for s in self.source.sources[:1]
+        )
 
     @property
     def added_columns(self) -> list[tuple[str, str]]:
@@ -58,7 +60,9 @@ class Dimension(Table):
         self._check_mappings("determines", "unknown_captions")
         self._check_times("changed_at", [self.changed_at])
         self._check_choice("unknown", self.unknown, ["visible", "hidden", "none"])
-        self._check_columns("determines", [*self.determines, *self.determines.values()], self.columns)
+        self._check_columns(
+            "determines", [*self.determines, *self.determines.values()], self.columns
+        )
         taken = {*self.key, self.changed_at}
         for setting in ("type2", "type0"):
             self._check_columns(setting, getattr(self, setting), self.shown_columns)

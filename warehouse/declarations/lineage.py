@@ -101,8 +101,8 @@ class _Tracer:
             raise Untraceable(ONE_ROW_EACH.format("limit"))
         self.lineage.is_distinct |= bool(select.args.get("distinct"))
         if isinstance(select, exp.Union):
-            for branch in scope.set_operation_scopes:
-                self._follow(branch)
+            for side in scope.set_operation_scopes:
+                self._follow(side)
             return
         if not isinstance(select, exp.Select) or not scope.selected_sources:
             raise Untraceable("it, and each branch of its UNION, must select from a source.")
@@ -148,7 +148,10 @@ class _Tracer:
 
     def _holds_first(self, source: exp.Table | Scope) -> bool:
         if isinstance(source, Scope):
-            inner = [*source.set_operation_scopes, *(s for _, s in source.selected_sources.values())]
+            inner = [
+                *source.set_operation_scopes,
+                *(s for _, s in source.selected_sources.values()),
+            ]
             return any(map(self._holds_first, inner))
         return self.named.get(source.name) == self.first
 

@@ -62,3 +62,6 @@ class Query(Declaration):
 
     def may_be_null(self, column: str) -> bool:
         return column not in self.lineage.passed_on or self.sources[0].may_be_null(column)
+
+    def is_nullable(self, column: str) -> bool:
+        return column not in self.lineage.passed_on or self.sources[0].is_nullable(column)

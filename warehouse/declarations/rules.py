@@ -14,9 +14,9 @@ WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", 
 class Figures(NamedTuple):
     """One day of one column."""
 
-    records: int = 0
-    nulls: int = 0
-    zeros: int = 0
+    records: float = 0
+    nulls: float = 0
+    zeros: float = 0
     total: float = 0.0
 
 
@@ -61,7 +61,9 @@ class VolumeRule(Rule):
             value = getattr(self, setting, 0)
             if type(value) not in (int, float) or value < 0:
                 self._refuse(f"{setting} cannot be {value!r}. Give a share, such as 0.25.")
-        self._check_choice("baseline", getattr(self, "baseline", "weekday"), ["weekday", "trailing"])
+        self._check_choice(
+            "baseline", getattr(self, "baseline", "weekday"), ["weekday", "trailing"]
+        )
 
     @property
     def measure(self) -> str:

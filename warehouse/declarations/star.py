@@ -79,7 +79,8 @@ class Star(Declaration):
         readable: dict[str, Columns] = {table.table: table.layout for table in self.tables}
         readable |= {name: cols for name, cols in FIXED.items() if name.startswith("presentation")}
         self._set("results", {})
-        for query in (*self.marts, *self.audits):
+        queries: list[Mart | Audit] = [*self.marts, *self.audits]
+        for query in queries:
             self.results[query] = result_columns(query, query.sql, readable)
             if isinstance(query, Mart):
                 readable[query.table] = self.results[query]

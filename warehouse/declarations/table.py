@@ -112,7 +112,9 @@ class Table(Declaration):
         """Refuse values that the column could never equal."""
         kinds = {"text": ["str"], "boolean": ["bool"], "number": ["int", "float", "Decimal"]}
         for value in values:
-            if type(value).__name__ not in kinds.get(family(self.columns[column]), ["date", "datetime"]):
+            if type(value).__name__ not in kinds.get(
+                family(self.columns[column]), ["date", "datetime"]
+            ):
                 self._refuse(
                     f"{setting} compares {column!r}, which is {self.columns[column]}, "
                     f"with {value!r}. Give a value of the column's type."

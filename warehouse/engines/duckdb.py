@@ -16,7 +16,7 @@ import duckdb
 
 from warehouse.engines.base import SCHEMAS, Engine, Reader, Session
 from warehouse.problems import Problem
-from warehouse.sql import Columns, literal, names, quote
+from warehouse.sql import Columns, literal, names, quote, selecting
 
 if TYPE_CHECKING:
     import polars as pl
@@ -101,10 +101,13 @@ class DuckDBSession(DuckDBReader, Session):
 
     def stage(self, name: str, folder: Path, columns: Columns) -> None:
         files = literal(Path(glob.escape(str(folder))) / "*.parquet")
+        typed = selecting(
+            {name: f"CAST({quote(name)} AS {kind})" for name, kind in columns.items()}
+        )
         self.run(
             f"""
             CREATE VIEW work.{name} AS
-            SELECT {names(columns)} FROM read_parquet({files}, hive_partitioning = false)
+            SELECT {typed} FROM read_parquet({files}, hive_partitioning = false)
             """
         )
 

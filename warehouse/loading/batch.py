@@ -1,0 +1,90 @@
+"""One attempt to change the star: what its steps share."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from warehouse.declarations.errors import ErrorConfiguration
+from warehouse.declarations.star import Star
+from warehouse.engines.base import Session
+from warehouse.loading.changes import Changes
+from warehouse.loading.findings import Findings
+from warehouse.loading.state import State
+from warehouse.loading.work import Work
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """An operator's word on a placeholder: it is the member `into`, or with None nobody."""
+
+    dimension: str
+    key: tuple[str, ...]
+    into: tuple[str, ...] | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class Options:
+    accept: str | None = None
+    """Why limits, the deletion guard and halting rules and audits are overridden."""
+    errors: ErrorConfiguration | None = None
+    settle: float = 0
+    """Leave files that changed less than this many seconds ago for a later load."""
+    watch: bool = False
+    """Also judge the days up to yesterday on which nothing came."""
+    dry_run: bool = False
+    replay: tuple[str, ...] | None = None
+    """Take no new file, but screen the quarantine of these sources again (of all, if empty)."""
+    resolve: Resolution | None = None
+    """Take no new file, but settle a placeholder."""
+    rebuild: bool = False
+    now: datetime = field(default_factory=lambda: datetime.now(UTC).replace(tzinfo=None))
+
+    @property
+    def command(self) -> str:
+        asked = {
+            "replay": self.replay is not None,
+            "resolve": self.resolve,
+            "rebuild": self.rebuild,
+        }
+        return next((command for command, is_asked in asked.items() if is_asked), "load")
+
+
+@dataclass
+class Counts:
+    """What became of one table's records. The first six must balance."""
+
+    read: int = 0
+    loaded: int = 0
+    unchanged: int = 0
+    superseded: int = 0
+    rejected: int = 0
+    suspended: int = 0
+    flagged: int = 0
+    released: int = 0
+    moved: int = 0
+    deleted: int = 0
+    placeholders: int = 0
+
+    @property
+    def accounted_for(self) -> int:
+        return self.loaded + self.unchanged + self.superseded + self.rejected + self.suspended
+
+
+class Batch(Changes):
+    def __init__(
+        self, star: Star, options: Options, session: Session, state: State, folder: Path
+    ) -> None:
+        super().__init__(session, state, state.take("batch"))
+        self.star, self.options, self.folder, self.now = star, options, folder, options.now
+        self.findings = Findings(self, options.errors, star.errors)
+        self.counts: dict[str, Counts] = {}
+        self.rejected: list[Work] = []
+        """The records that this batch newly rejects, which the error limits judge."""
+        self.displaced: dict[str, Work] = {}
+        """For each dimension, the surrogate keys whose rows may have to point elsewhere now."""
+
+    @property
+    def today(self) -> date:
+        return self.now.replace(tzinfo=UTC).astimezone(ZoneInfo(self.star.timezone)).date()

@@ -1,0 +1,65 @@
+"""The date dimension: whole months, around every date that is in use."""
+
+from itertools import pairwise
+
+from warehouse import sql
+from warehouse.declarations.fact import Fact
+from warehouse.loading.batch import Batch
+
+_TABLE = "presentation.dim_date"
+_LONGEST_GAP = 12
+"""Months between two in use are filled in, unless so many that one must be a stray."""
+
+_MONTHS = "January February March April May June July August September October November December"
+_DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
+
+
+def extend_calendar(batch: Batch) -> None:
+    used = [
+        f"(SELECT DISTINCT {sql.quote(key)} // 100 AS month, FALSE AS is_there FROM {rows} AS r)"
+        for table in batch.star.tables
+        if isinstance(table, Fact) and (rows := batch.added_to(f"presentation.{table.table}"))
+        for key in table.date_keys
+    ]
+    there = f"(SELECT DISTINCT date_key // 100 AS month, TRUE AS is_there FROM {_TABLE})"
+    found = batch.session.rows(
+        f"SELECT * FROM {sql.union([there, *used])} AS months WHERE month > 0"
+    )
+    present = {_index(month) for month, is_there in found if is_there}
+    wanted = {_index(month) for month, _ in found} | {batch.today.year * 12 + batch.today.month - 1}
+    for before, after in pairwise(sorted(wanted)):
+        wanted |= set(range(before, after)) if after - before <= _LONGEST_GAP else set()
+    firsts = [(f"{index // 12:04}-{index % 12 + 1:02}-01",) for index in sorted(wanted - present)]
+    if not firsts:
+        return
+    days = f"""(
+        SELECT CAST(first + INTERVAL (ahead) DAY AS DATE) AS d, first
+        FROM {sql.values({"first": "DATE"}, firsts)} AS months
+        CROSS JOIN {sql.values({"ahead": "INTEGER"}, [(n,) for n in range(31)])} AS offsets
+    ) AS days WHERE month(d) = month(first)"""
+    attributes = {
+        "date_key": sql.date_key("d"),
+        "date": "d",
+        "year": "year(d)",
+        "quarter": "quarter(d)",
+        "month": "month(d)",
+        "month_name": _named("month(d)", _MONTHS),
+        "day": "day(d)",
+        "day_of_year": "dayofyear(d)",
+        "day_of_week": "isodow(d)",
+        "day_name": _named("isodow(d)", _DAYS),
+        "iso_year": "isoyear(d)",
+        "iso_week": "week(d)",
+        "is_weekend": "isodow(d) >= 6",
+    }
+    batch.add(_TABLE, attributes, days)
+
+
+def _index(month: int) -> int:
+    """From yyyymm to a count of months."""
+    return month // 100 * 12 + month % 100 - 1
+
+
+def _named(number: str, names: str) -> str:
+    cases = " ".join(f"WHEN {n} THEN '{name}'" for n, name in enumerate(names.split(), 1))
+    return f"CASE {number} {cases} END"

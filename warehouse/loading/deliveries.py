@@ -1,0 +1,106 @@
+"""Choose what a batch takes from one source."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from warehouse.declarations.source import Source
+from warehouse.loading.batch import Options
+from warehouse.loading.ledger import Ledger
+from warehouse.reading.chunks import UnreadableFile
+from warehouse.reading.delivery import Delivery
+from warehouse.reading.landing import LandedFile, hash_file
+from warehouse.screening.paths import from_path_values
+
+DATABASE = "database"
+"""Each extract from a database counts as a new version of a file with this name."""
+
+
+@dataclass
+class Arrival:
+    """A new or changed file."""
+
+    delivery: Delivery
+    content: str
+    previous: int | None = None
+    """The delivery that holds its previous content, if it has been rewritten."""
+    twin: Delivery | None = None
+    """The file that it repeats, if it is skipped for that."""
+    file: LandedFile | None = None
+    mark: str | None = None
+    failure: UnreadableFile | None = None
+
+
+@dataclass
+class Taken:
+    arrivals: list[Arrival] = field(default_factory=list)
+    on_hand: list[Delivery] = field(default_factory=list)
+    """Published files that are still there, unchanged, and so can be read again."""
+
+
+def take(source: Source, ledger: Ledger, options: Options, folder: Path, feeds_fact: bool) -> Taken:
+    taken = Taken()
+    published = ledger.files.get(source.name, {})
+    takes_new = options.command in ("load", "rebuild")
+    if source.database:
+        taken.arrivals = _extract(source, ledger, folder) if takes_new else []
+    else:
+        for file, content in ledger.landed(source.name, source.files):
+            before = published.get(file.name)
+            if before and before.content == content:
+                if before.same_as is None:
+                    taken.on_hand.append(Delivery(before.id, file.name, Path(file.location)))
+            elif takes_new and ledger.is_pending(source.name, file.name, content):
+                if options.settle and file.age < options.settle:
+                    takes_new = False  # Files after it wait too, or the order would change.
+                    continue
+                delivery = Delivery(ledger.state.take("delivery"), file.name, Path(file.location))
+                taken.arrivals.append(Arrival(delivery, content, file=file))
+    for arrival in taken.arrivals:
+        if before := published.get(arrival.delivery.name):
+            arrival.previous = before.same_as or before.id
+    if feeds_fact and taken.arrivals:
+        _mark_twins(source, ledger, taken.arrivals)
+    return taken
+
+
+def _mark_twins(source: Source, ledger: Ledger, arrivals: list[Arrival]) -> None:
+    """Find new files whose content another file has now."""
+
+    def essence(name: str, content: str) -> tuple[object, ...]:
+        return (content, *from_path_values(source, name).values())
+
+    rewritten = {arrival.delivery.name for arrival in arrivals}
+    present = {
+        essence(name, version.content): Delivery(version.same_as or version.id, name, Path())
+        for name, version in ledger.files.get(source.name, {}).items()
+        if name not in rewritten
+    }
+    previous = {
+        essence(name, version.content): Delivery(version.same_as or version.id, name, Path())
+        for name, version in ledger.files.get(source.name, {}).items()
+        if name in rewritten
+    }
+    for arrival in sorted(arrivals, key=lambda arrival: arrival.previous is None):
+        own = essence(arrival.delivery.name, arrival.content)
+        if arrival.previous is None and arrival.content:
+            # A rotated file is the copy of what another held until this very batch.
+            is_rotated = source.rewritten != "replace" and own in previous
+            arrival.twin = previous[own] if is_rotated else present.get(own)
+        present.setdefault(own, arrival.twin or arrival.delivery)
+
+
+def _extract(source: Source, ledger: Ledger, folder: Path) -> list[Arrival]:
+    from warehouse.reading.postgres import extract
+
+    before = ledger.files.get(source.name, {}).get(DATABASE)
+    path = folder / f"{source.name}.parquet"
+    mark, failure = None, None
+    try:
+        mark = extract(source, before.mark if before else None, path)
+    except UnreadableFile as error:
+        failure = error
+    content = "" if failure else hash_file(path)
+    if not failure and not ledger.is_pending(source.name, DATABASE, content):
+        return []
+    delivery = Delivery(ledger.state.take("delivery"), DATABASE, path)
+    return [Arrival(delivery, content, mark=mark, failure=failure)]

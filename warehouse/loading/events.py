@@ -1,0 +1,123 @@
+"""Write a batch's findings to the error-event schema."""
+
+from warehouse import sql
+from warehouse.loading.changes import Changes
+from warehouse.loading.findings import COLUMNS, Findings
+from warehouse.loading.screens import Screen
+from warehouse.loading.work import Work
+
+_EVENT, _DETAIL = "quality.error_event", "quality.error_event_detail"
+_ACTIONS = ["note", "flag", "suspend", "reject", "halt"]
+_SEVERITIES = ["Informational", "Warning", "Warning", "Fatal", "Fatal"]
+
+
+def gather_events(changes: Changes, findings: Findings) -> Work:
+    """Every logged failure in one scratch table, which outlives a batch that is abandoned."""
+    parts = [
+        f"""(
+            SELECT {part} AS part, CAST({sql.literal(place.target_table)} AS VARCHAR) AS target_table,
+                   CAST({sql.literal(place.source)} AS VARCHAR) AS source,
+                   CAST({sql.literal(place.system)} AS VARCHAR) AS source_system, {sql.names(COLUMNS)}
+            FROM {failures} AS f
+        )"""
+        for part, (place, failures) in enumerate(findings.logged)
+    ]
+    if not parts:
+        return Work()
+    return changes.scratch(
+        "events",
+        f"""
+        SELECT dense_rank() OVER (ORDER BY f.part, f._record) AS event, f.target_table,
+               coalesce(d.source, f.source) AS source, f.source_system, d.source_file, d.content,
+               CASE WHEN f._record > 0 THEN nullif({sql.line_of("f")}, 0) END AS source_line,
+               f.record_id, f.screen, f.column_name, f.reason, f.value, f.message,
+               {_mapped("f.action", _ACTIONS, range(len(_ACTIONS)))} AS grade
+        FROM {sql.union(parts)} AS f
+        LEFT JOIN ledger.delivery AS d ON f._record > 0 AND d.delivery_id = {sql.delivery_of("f")}
+        """,
+    )
+
+
+def write_events(changes: Changes, events: Work, screens: list[Screen], date_key: int) -> None:
+    keys = _screen_keys(changes, screens)
+    if not events:
+        return
+    last = changes.state.last("event")
+    same = [
+        "target_table",
+        "source",
+        "source_system",
+        "source_file",
+        "content",
+        "source_line",
+        "screen",
+    ]
+    grouped = f"""(
+        SELECT event, {", ".join(f"min({column}) AS {column}" for column in same)},
+               min(record_id) AS record_id, max(grade) AS grade
+        FROM {events} GROUP BY event
+    )"""
+    columns = {
+        "error_event_key": f"{last} + e.event",
+        "batch_id": str(changes.id),
+        "date_key": str(date_key),
+        **{column: f"e.{column}" for column in (*same[:4], "source_line")},
+        "source_record_id": "e.record_id",
+        "screen_key": "s.screen_key",
+        "severity": _mapped("e.grade", range(len(_ACTIONS)), _SEVERITIES),
+        "action": _mapped("e.grade", range(len(_ACTIONS)), _ACTIONS),
+        "_content": "e.content",
+    }
+    named = sql.values({"name": "VARCHAR", "screen_key": "BIGINT"}, keys.items())
+    added = changes.add(
+        _EVENT, columns, f"{grouped} AS e LEFT JOIN {named} AS s ON s.name = e.screen"
+    )
+    changes.state.take("event", added)
+    details = {"error_event_key": f"{last} + event", "error_reason": "reason"}
+    details |= {column: column for column in ("target_table", "column_name", "value", "message")}
+    changes.add(_DETAIL, details, str(events))
+    _drop_earlier_copies(changes)
+
+
+def _drop_earlier_copies(changes: Changes) -> None:
+    """An event that a blocked batch has logged moves to the batch that finds it again."""
+    blocked = changes.session.rows("SELECT batch_id FROM quality.batch WHERE status = 'blocked'")
+    if not blocked:
+        return
+    same = ["target_table", "source_record_id", "source_file", "source_line", "_content"]
+    named = f"(SELECT e.*, s.name FROM {_EVENT} AS e JOIN quality.dim_screen AS s ON s.screen_key = e.screen_key)"
+    copies = changes.scratch(
+        "copies",
+        f"""
+        SELECT DISTINCT b.error_event_key FROM {named} AS b
+        JOIN {named} AS n ON n.name = b.name AND {sql.alike("n", "b", same)}
+        WHERE n.batch_id = {changes.id} AND b.batch_id IN ({sql.literals(b for (b,) in blocked)})
+        """,
+    )
+    for table in (_EVENT, _DETAIL) if copies else ():
+        changes.session.remove(table, f"error_event_key IN (SELECT error_event_key FROM {copies})")
+
+
+def _screen_keys(changes: Changes, screens: list[Screen]) -> dict[str, int]:
+    """A screen gets a new key when its definition changes, so old events keep their meaning."""
+    listed = changes.session.rows("SELECT name, definition, screen_key FROM quality.dim_screen")
+    known = {(name, definition): key for name, definition, key in listed}
+    rows = []
+    for screen in screens:
+        if (screen.name, screen.definition) not in known:
+            key = known[screen.name, screen.definition] = changes.state.take("screen")
+            rows.append(
+                {
+                    "screen_key": key,
+                    "name": screen.name,
+                    "kind": screen.kind,
+                    "definition": screen.definition,
+                }
+            )
+    changes.write("quality.dim_screen", rows)
+    return {screen.name: known[screen.name, screen.definition] for screen in screens}
+
+
+def _mapped(expression: str, old: list[str] | range, new: list[str] | range) -> str:
+    cases = (f"WHEN {sql.literal(a)} THEN {sql.literal(b)}" for a, b in zip(old, new, strict=True))
+    return f"CASE {expression} {' '.join(cases)} END"

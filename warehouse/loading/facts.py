@@ -1,0 +1,126 @@
+"""Load a fact or a bridge: each key's latest record becomes its row, once its members are there.
+
+A record that is accepted but is not a row (it was replaced, it deletes, or it waits in suspense)
+is kept in the holder's `records`, so that the order of deliveries never matters.
+"""
+
+from warehouse import sql
+from warehouse.loading import waiting
+from warehouse.loading.batch import Batch
+from warehouse.loading.findings import COLUMNS
+from warehouse.loading.holder import Holder
+from warehouse.loading.intake import Intake
+from warehouse.loading.moves import move_rows
+from warehouse.loading.placing import Placing
+from warehouse.loading.references import Lookup, turned_away
+from warehouse.loading.volume import judge_volume
+from warehouse.loading.waiting import SUSPENSE
+from warehouse.loading.work import Work, is_in, together
+
+
+class FactLoad:
+    def __init__(self, batch: Batch, holder: Holder, intake: Intake, lookups: list[Lookup]) -> None:
+        self.batch, self.holder, self.intake, self.lookups = batch, holder, intake, lookups
+        self.counts = intake.counts
+
+    def prepare(self) -> None:
+        """Decide which rows enter and leave, and hold a place for the members that they lack."""
+        batch, holder, counts = self.batch, self.holder, self.counts
+        columns, fresh = holder.record_columns, self.intake.records
+        held = waiting.waiting_in(SUSPENSE, batch, holder)
+        contest = self._contest(held)
+        losers = contest.where("_record <> winner")
+        winners = together([contest.where("_record = winner"), held.without(losers)], ["_record"])
+        revived = batch.keep("revived", batch.table(holder.records).among(winners), columns)
+        contenders = together([fresh.without(losers), revived], columns)
+
+        deletions = Work()
+        if holder.table and holder.table.deleted_when:
+            deletions = batch.keep(
+                "deletions", contenders.where(holder.is_deletion("r")), ["_record"]
+            )
+        suspended = self._suspend(contenders.without(deletions), held)
+        entering = contenders.without(deletions, suspended)
+
+        superseded = batch.keep("superseded", losers.where("__is_new"), ["_record"])
+        batch.copy(holder.records, fresh.among(superseded, deletions, suspended), columns)
+        released = batch.keep("released", revived.without(deletions, suspended), ["_record"])
+        if released:
+            batch.retire(holder.records, is_in(released), "became a row")
+        self._retire(losers, deletions, suspended)
+        counts.superseded += superseded.count
+        counts.suspended += batch.count(suspended.without(revived))
+        counts.loaded += batch.count(deletions.without(revived)) - released.count
+        counts.released += batch.count(released.among(held))
+
+        entering = judge_volume(batch, holder, entering, batch.retired_from(holder.presented))
+        keys = sql.selecting(sql.nulls(dict.fromkeys(holder.roles, "BIGINT")))
+        rows = f"(SELECT {', '.join(filter(None, ['r.*', keys]))} FROM {entering} AS r)"
+        self.placing = Placing(batch, holder, self.lookups, Work(rows, entering.count))
+        for lookup, misses in zip(self.lookups, self.placing.misses, strict=True):
+            batch.findings.log(lookup.place, lookup.failures(misses, self.intake.faults))
+        self.placing.hold_places()
+
+    def place(self) -> None:
+        self.counts.loaded += self.placing.insert()
+        self.counts.flagged += self.placing.flagged
+        self.counts.moved += move_rows(self.batch, self.holder, self.lookups)
+
+    def _contest(self, held: Work) -> Work:
+        """Each record of a key that has several, with the `winner` among them."""
+        holder = self.holder
+        if not holder.key:
+            return Work()
+        columns = ["_record", *holder.identity]
+        stored = holder.stored(self.batch)
+        waits = self.batch.table(holder.records).among(held)
+        unsettled = together([*self.intake.withdrawals.withdrawn, waits], holder.key)
+        others = stored.matching(unsettled, holder.key).without(self.intake.rivals)
+        others = Work(
+            f"(SELECT {sql.names(columns)}, FALSE AS __is_new FROM {others} AS r)", others.count
+        )
+        if not (rivals := together([self.intake.rivals, others], [*columns, "__is_new"])):
+            return Work()
+        latest = [*sql.qualified(holder.identity[len(holder.key) :]), "_record"]
+        return self.batch.scratch(
+            "contest",
+            f"""
+            SELECT _record, __is_new, first_value(_record) OVER (
+                PARTITION BY {sql.names(holder.key)} ORDER BY {" DESC, ".join(latest)} DESC
+            ) AS winner
+            FROM {rivals} AS r
+            """,
+        )
+
+    def _suspend(self, contenders: Work, held: Work) -> Work:
+        """Bring suspense up to date, and return the `_record` of all that wait now."""
+        batch, holder = self.batch, self.holder
+        turned = turned_away(self.lookups, contenders, ("suspend",))
+        suspended = Work()
+        if turned:
+            every = sql.union([misses for _, misses in turned], ["_record"])
+            suspended = batch.scratch("suspended", f"SELECT DISTINCT _record FROM {every} AS m")
+        if held:
+            batch.retire(SUSPENSE, f"{holder.own} AND {is_in(held.without(suspended))}", "released")
+        failures = [lookup.failures(misses.without(held), Work()) for lookup, misses in turned]
+        for (lookup, _), found in zip(turned, failures, strict=True):
+            batch.findings.log(lookup.place, found)
+        texts = waiting.as_text(contenders.among(suspended), holder)
+        waiting.hold(SUSPENSE, batch, holder, together(failures, list(COLUMNS)), texts)
+        return suspended
+
+    def _retire(self, losers: Work, deletions: Work, suspended: Work) -> None:
+        """Take out the rows that have lost. A row stays for as long as its correction waits."""
+        batch, holder = self.batch, self.holder
+        replaced = losers.where("NOT __is_new")
+        if suspended:
+            replaced = replaced.where(f"winner NOT IN (SELECT _record FROM {suspended} AS s)")
+        if not (replaced := batch.keep("replaced", replaced)):
+            return
+        batch.copy(
+            holder.records, batch.table(holder.presented).among(replaced), holder.record_columns
+        )
+        if deletions:
+            deleted = replaced.where(f"winner IN (SELECT _record FROM {deletions} AS d)")
+            self.counts.deleted += batch.retire(holder.presented, is_in(deleted), "deleted")
+        batch.retire(holder.presented, is_in(replaced), "corrected")

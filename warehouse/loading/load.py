@@ -1,0 +1,253 @@
+"""One load, as steps that can be asked for in any order: each runs once, after what it needs.
+
+stage -> derive -> prepare -> place -> check -> judge -> publish
+"""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import wraps
+from typing import Any, Self, TypeVar, cast
+
+from warehouse.declarations.base import suggest
+from warehouse.declarations.dimension import Dimension
+from warehouse.declarations.query import Query
+from warehouse.declarations.source import Source
+from warehouse.declarations.star import Star
+from warehouse.declarations.table import Table
+from warehouse.engines.base import Engine
+from warehouse.loading import gate, members, shapes
+from warehouse.loading.batch import Batch, Options
+from warehouse.loading.calendar import extend_calendar
+from warehouse.loading.constraints import check_constraints
+from warehouse.loading.deliveries import take
+from warehouse.loading.derivation import Derivation
+from warehouse.loading.dimensions import DimensionLoad
+from warehouse.loading.facts import FactLoad
+from warehouse.loading.holder import Holder
+from warehouse.loading.intake import Intake
+from warehouse.loading.ledger import Ledger
+from warehouse.loading.outcome import Outcome, conclude
+from warehouse.loading.references import Lookup
+from warehouse.loading.staging import Staging
+from warehouse.loading.state import State
+from warehouse.problems import Problem, WrongCall
+from warehouse.project import Project
+
+Step = TypeVar("Step", bound=Callable[..., Any])
+
+
+def _once(step: Step) -> Step:
+    @wraps(step)
+    def run(self: "Load", *args: object) -> object:
+        if self._failure:
+            raise self._failure
+        if (step, args) not in self._done:
+            try:
+                self._done[step, args] = step(self, *args)
+            except Exception as error:
+                self._failure = error  # Half a step has run, so no other may.
+                raise
+        return self._done[step, args]
+
+    return cast(Step, run)
+
+
+class Load:
+    """A context that holds the project's lock. Unless `publish` is reached, nothing changes."""
+
+    def __init__(
+        self,
+        star: Star,
+        project: Project,
+        engine: Engine,
+        options: Options,
+        on_wait: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.star, self.project, self.engine, self.options, self._on_wait = (
+            star,
+            project,
+            engine,
+            options,
+            on_wait,
+        )
+        self.holders = shapes.holders_of(star)
+        self.outcome: Outcome | None = None
+        self._done: dict[object, Any] = {}
+        self._failure: Exception | None = None
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def run(self) -> Outcome:
+        """Every step, without Dagster."""
+        outcome = self.judge()
+        return self.publish() if outcome.status == "ready" else outcome
+
+    @_once
+    def begin(self) -> Batch | None:
+        """Take the lock and what is pending. With nothing to do, there is no batch."""
+        self._check_options()
+        folder = self._cleanup.enter_context(self.project.writing(self._on_wait))
+        self.ledger = ledger = self._read_ledger()
+        shapes.check_shapes(self.star, self.holders, ledger.state)
+        self.taken = {
+            source: take(source, ledger, self.options, folder, self._feeds_fact(source))
+            for source in self.star.sources
+        }
+        ledger.remember_contents()
+        self.declarations = f"declarations {shapes.fingerprint(self.star)}"
+        is_redeclared = self.declarations not in ledger.maintained
+        is_asked = self.options.command != "load" or (
+            self.options.watch and any(t.rules for t in self.star.tables)
+        )
+        if not (is_redeclared or is_asked or any(taken.arrivals for taken in self.taken.values())):
+            return None
+        session = self._cleanup.enter_context(self.engine.begin(folder, empty=self.options.rebuild))
+        if not self.options.rebuild and State.read(session).last("batch") != ledger.state.last(
+            "batch"
+        ):
+            raise Problem("Another machine has loaded this warehouse in the meantime. Load again.")
+        self.batch = batch = Batch(self.star, self.options, session, ledger.state, folder)
+        shapes.prepare_tables(batch, self.star, self.holders)
+        members.add_fixed_rows(batch)
+        for holder in self.holders.values():
+            holder.covered = ledger.covered.get(holder.name, 0)
+            holder.unfilled = [
+                key for key in holder.keys if f"{holder.name}.{key}" not in ledger.maintained
+            ]
+            if is_redeclared and isinstance(holder.table, Dimension):
+                members.renew_special_members(batch, holder)
+        return batch
+
+    @_once
+    def stage(self, source: Source) -> Staging:
+        holders = [holder for holder in self.holders.values() if holder.source is source]
+        earlier = self.star.sources[: self.star.sources.index(source)]
+        for other in earlier:  # Files get their instants in one order, whatever Dagster's is.
+            self.stage(other)
+        return Staging(self.batch, source, self.taken[source], holders, self.ledger)
+
+    @_once
+    def keep(self, source: Source) -> Intake:
+        """Store the records of a source that a Query reads."""
+        holder = self.holders[f"stg_{source.name}"]
+        intake = Intake(self.batch, holder, self.stage(source).feed(holder), [])
+        tables = self._tables_of(source)
+        if any(not table.key for table in tables) or not (tables or holder.named_by):
+            intake.withdrawals.refuse_unless_told()
+        intake.run()
+        intake.counts.loaded += self.batch.copy(
+            holder.records, intake.records, holder.record_columns
+        )
+        return intake
+
+    @_once
+    def derive(self, query: Query) -> Derivation:
+        holders = [holder for holder in self.holders.values() if holder.source is query]
+        return Derivation(self.batch, query, {s.name: self.keep(s) for s in query.sources}, holders)
+
+    @_once
+    def prepare(self, table: Table) -> DimensionLoad | FactLoad:
+        """Everything up to a table's placeholders."""
+        for earlier in self.star.tables[: self.star.tables.index(table)]:
+            self.place(earlier) if isinstance(earlier, Dimension) else self.prepare(earlier)
+        holder, source = self.holders[table.table], table.source
+        feed = (self.derive(source) if isinstance(source, Query) else self.stage(source)).feed(
+            holder
+        )
+        lookups = [
+            Lookup(self.batch, holder, self.holders[r.dimension.table], r) for r in table.references
+        ]
+        intake = Intake(self.batch, holder, feed, lookups)
+        if not holder.key:
+            intake.withdrawals.refuse_unless_told()
+        intake.run()
+        load = (DimensionLoad if isinstance(table, Dimension) else FactLoad)(
+            self.batch, holder, intake, lookups
+        )
+        load.prepare()
+        return load
+
+    @_once
+    def place(self, table: Table) -> None:
+        self.prepare(table).place()
+
+    @_once
+    def check(self) -> None:
+        """Complete the staged star, and find every reason not to publish it."""
+        batch = self.batch
+        for table in self.star.tables:
+            self.place(table)
+        extend_calendar(batch)
+        for table in self.star.tables:
+            check_constraints(batch, self.holders[table.table])
+        self.mart_rows = {mart.table: gate.build_mart(batch, mart) for mart in self.star.marts}
+        for audit in self.star.audits:
+            gate.run_audit(batch, audit)
+        gate.check_files(batch, map(self.stage, self.star.sources))
+
+    @_once
+    def judge(self) -> Outcome:
+        """The gate. A blocked batch ends here, with its events published and nothing else."""
+        self.outcome = Outcome("nothing new")
+        if self.begin():
+            self.check()
+            self.outcome = conclude(
+                self.batch, self.ledger, self.holders, self.taken, self.declarations
+            )
+        return self.outcome
+
+    @_once
+    def publish(self) -> Outcome:
+        outcome = self.outcome
+        if outcome is None:
+            raise Problem(
+                "Nothing can be published unless the gate has passed in the same run. "
+                "Select error_events as well, or materialize everything."
+            )
+        if outcome.status == "blocked":
+            raise Problem(f"The batch is blocked: {outcome.reasons[0]}")
+        if outcome.status == "ready" and not self.options.dry_run:
+            self.batch.session.publish()
+            outcome.status = "published"
+        return outcome
+
+    def _read_ledger(self) -> Ledger:
+        reader = self.engine.read()
+        with reader or ExitStack():
+            ledger = Ledger.read(self.project, reader)
+        if not self.options.rebuild:
+            return ledger
+        return Ledger(
+            self.project, State(counters=ledger.state.counters), set_aside=ledger.set_aside
+        )
+
+    def _check_options(self) -> None:
+        asked = [("source", name, self.star.sources) for name in self.options.replay or ()]
+        if self.options.resolve:
+            asked.append(("dimension", self.options.resolve.dimension, self.star.dimensions))  # type: ignore[arg-type]
+        for kind, name, declared in asked:
+            if name not in (names := [one.name for one in declared]):
+                raise WrongCall(f"There is no {kind} named {name!r}. {suggest(name, names)}")
+
+    def _tables_of(self, source: Source) -> list[Holder]:
+        """The tables whose records this source supplies."""
+        return [
+            holder
+            for holder in self.holders.values()
+            if holder.table
+            and (
+                holder.source is source
+                or (
+                    isinstance(holder.source, Query)
+                    and source.name in holder.source.lineage.suppliers
+                )
+            )
+        ]
+
+    def _feeds_fact(self, source: Source) -> bool:
+        return any(not isinstance(holder.table, Dimension) for holder in self._tables_of(source))

@@ -1,0 +1,64 @@
+"""Move published rows when a late member or a late change alters what they should point at."""
+
+from warehouse import sql
+from warehouse.declarations.dimension import Dimension
+from warehouse.layout import UNKNOWN
+from warehouse.loading.batch import Batch
+from warehouse.loading.holder import Holder
+from warehouse.loading.placing import Placing
+from warehouse.loading.references import Lookup
+from warehouse.loading.work import Work, together
+
+
+def move_rows(batch: Batch, holder: Holder, lookups: list[Lookup]) -> int:
+    """Point published rows at the members and versions that they would have found today."""
+    table = holder.table
+    identifier = table.surrogate_key if isinstance(table, Dimension) else "_record"
+    rows = batch.table(holder.presented)
+    if isinstance(table, Dimension):
+        rows = rows.where(f"{identifier} > 0 AND NOT is_placeholder")
+    if not batch.size_before(holder.presented):
+        return 0
+    strays = {
+        lookup.reference.key: batch.scratch("strays", query)
+        for lookup in lookups
+        if (query := _strays(batch, lookup, rows, identifier))
+    }
+    if holder.unfilled:
+        earlier = batch.keep("unfilled", rows.where(f"_batch <> {batch.id}"), [identifier])
+        strays |= dict.fromkeys(holder.unfilled, earlier)
+    if not (moving := together(list(strays.values()), [identifier])):
+        return 0
+    is_moving = f"{identifier} IN (SELECT {identifier} FROM {moving} AS m)"
+    batch.retire(holder.presented, is_moving, "moved")
+    columns = {c: f"r.{sql.quote(c)}" for c in batch.state.layouts[holder.presented]}
+    for key, ids in strays.items():
+        if ids:
+            is_stray = f"r.{identifier} IN (SELECT {identifier} FROM {ids} AS s)"
+            columns[key] = f"CASE WHEN {is_stray} THEN NULL ELSE {columns[key]} END"
+    retired = batch.retired_from(holder.presented).where("retired_reason = 'moved'")
+    moved = batch.scratch("moved", f"SELECT {sql.selecting(columns)} FROM {retired} AS r")
+    placing = Placing(batch, holder, lookups, moved)
+    placing.hold_places()
+    return placing.insert()
+
+
+def _strays(batch: Batch, lookup: Lookup, rows: Work, identifier: str) -> str | None:
+    """The query for rows whose key for one reference is no longer the right one."""
+    key, displaced = f"r.{sql.quote(lookup.reference.key)}", batch.displaced.get(lookup.member.name)
+    suspects = []
+    if displaced:
+        suspects.append(
+            f"""(
+                SELECT r.* FROM {rows} AS r JOIN {displaced} AS d ON d.member_key = {key}
+                WHERE d.is_void OR {lookup.is_dated}
+            )"""
+        )
+    if batch.counts[lookup.member.name].loaded or batch.counts[lookup.member.name].released:
+        suspects.append(str(rows.where(f"{key} = {UNKNOWN}")))
+    if not suspects:
+        return None
+    return f"""
+        SELECT r.{identifier} FROM {sql.union(suspects)} AS r {lookup.join("__m", Work())}
+        WHERE {key} <> {lookup.found("__m")}
+    """

@@ -1,0 +1,124 @@
+"""Compare a rewritten file with its previous content.
+
+No copy of a file is kept. Its content is the stored records that it delivered, and those that
+`ledger.carried` lists for it because it only repeated them.
+"""
+
+from warehouse import sql
+from warehouse.layout import trail_of
+from warehouse.loading.batch import Batch
+from warehouse.loading.holder import Holder
+from warehouse.loading.waiting import QUARANTINE
+from warehouse.loading.work import Work, together
+
+
+def carry(batch: Batch, holder: Holder, repeated: Work) -> None:
+    """Note that each of these records' files holds the stored record `original`."""
+    if repeated:
+        expressions = {"delivery_id": sql.delivery_of("r"), "_record": "r.original"}
+        batch.add(
+            "ledger.carried",
+            {"_holder": sql.literal(holder.name), **expressions},
+            f"{repeated} AS r",
+        )
+
+
+def held_elsewhere(batch: Batch, holder: Holder) -> str:
+    """Whether some file, in its latest version, holds the record `r`."""
+    latest = """
+        SELECT max(delivery_id) FROM ledger.delivery WHERE same_as IS NULL GROUP BY source, source_file
+    """
+    return f"""(
+        {sql.delivery_of("r")} IN ({latest})
+        OR r._record IN (SELECT _record FROM ledger.carried WHERE {holder.own} AND delivery_id IN ({latest}))
+    )"""
+
+
+class Rewrite:
+    def __init__(self, batch: Batch, holder: Holder, previous: dict[int, int]) -> None:
+        self.batch, self.holder = batch, holder
+        self.pairs = sql.values({"delivery_id": "BIGINT", "previous": "BIGINT"}, previous.items())
+        self.is_rewritten = f"{sql.delivery_of('r')} IN ({sql.literals(previous)})"
+        self.stored = holder.stored(batch)
+        self.before = self._content(self.stored)
+
+    def unchanged(self, records: Work) -> Work:
+        """The records that their file already held, each with that `original`."""
+        holder = self.holder
+        if not records or not self.before:
+            return Work()
+        columns = [column for column in holder.source.columns if column not in holder.identity]
+        old = [column for column in columns if column not in holder.since]
+        copy = (
+            "0"
+            if holder.key
+            else "row_number() OVER (PARTITION BY __delivery, {} ORDER BY _record)"
+        )
+        copy = copy.replace("{}", sql.names(old))
+        tests = [sql.equal("n", "b", holder.identity), sql.alike("n", "b", old)]
+        if holder.key:
+            # A new column or a new verdict makes a record differ, but never lets it beat a newer.
+            newer = f"{sql.equal('s', 'b', holder.identity)} AND s._record > b._record"
+            tests.append(
+                f"""(
+                    {sql.alike("n", "b", ["_severity", *(c for c in columns if c not in old)])}
+                    OR EXISTS (SELECT 1 FROM {self.stored} AS s WHERE {newer})
+                )"""
+            )
+        return self.batch.scratch(
+            "unchanged",
+            f"""
+            WITH delivered AS (
+                SELECT r.*, {sql.delivery_of("r")} AS __delivery FROM {records} AS r
+                WHERE {self.is_rewritten}
+            )
+            SELECT n._record, b._record AS original
+            FROM (SELECT r.*, {copy} AS __copy FROM delivered AS r) AS n
+            JOIN (SELECT r.*, {copy} AS __copy FROM {self.before} AS r) AS b
+              ON n.__delivery = b.__delivery AND n.__copy = b.__copy
+            WHERE {" AND ".join(tests)}
+            """,
+        )
+
+    def gone(self, unchanged: Work) -> Work:
+        """The previous records that are not there as they were, with their file's `__delivery`."""
+        is_kept = f"""EXISTS (
+            SELECT 1 FROM {unchanged} AS u
+            WHERE u.original = r._record AND {sql.delivery_of("u")} = r.__delivery
+        )"""
+        gone = self.before.where(f"NOT {is_kept}") if unchanged else self.before
+        return self.batch.keep("gone", gone, ["_record", "__delivery", *self.holder.identity])
+
+    def rejected_before(self) -> Work:
+        """The quarantined records of the previous content, and whether each still `is_waiting`."""
+        batch, own = self.batch, self.holder.own
+        waiting = batch.table(QUARANTINE).where(own)
+        ended = batch.table(trail_of(QUARANTINE)).where(
+            f"{own} AND retired_reason <> 'rolled back'"
+        )
+        columns = "_record, source_record_id, record"
+        both = together(
+            [
+                Work(
+                    f"(SELECT DISTINCT {columns}, {flag} AS is_waiting FROM {rows} AS r)",
+                    rows.count,
+                )
+                for rows, flag in ((waiting, "TRUE"), (ended.without(waiting), "FALSE"))
+            ]
+        )
+        return batch.keep("rejected_before", self._content(both))
+
+    def _content(self, rows: Work) -> Work:
+        if not rows:
+            return rows
+        return Work(
+            f"""(
+                SELECT r.*, p.delivery_id AS __delivery FROM {rows} AS r
+                JOIN {self.pairs} AS p ON p.previous = {sql.delivery_of("r")}
+                UNION ALL
+                SELECT r.*, p.delivery_id AS __delivery FROM {rows} AS r
+                JOIN (SELECT * FROM ledger.carried WHERE {self.holder.own}) AS c ON c._record = r._record
+                JOIN {self.pairs} AS p ON p.previous = c.delivery_id
+            )""",
+            rows.count,
+        )

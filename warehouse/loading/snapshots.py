@@ -1,0 +1,204 @@
+"""Turn files that each hold a whole dimension into records of what changed between them."""
+
+from datetime import datetime, timedelta
+
+from warehouse import sql
+from warehouse.declarations.dimension import Dimension
+from warehouse.loading.batch import Batch
+from warehouse.loading.findings import Failure
+from warehouse.loading.holder import Holder
+from warehouse.loading.intake import Intake
+from warehouse.loading.members import LATEST
+from warehouse.loading.work import Work
+from warehouse.records import PER_DELIVERY
+
+# Records that no line stands for are numbered in the upper half of their delivery's range.
+_ABSENT, _RESTORED = PER_DELIVERY // 2, PER_DELIVERY // 4 * 3
+_JUST_AFTER = "k._at + INTERVAL '1' MILLISECOND"
+
+
+def time_of(batch: Batch, holder: Holder, alias: str) -> str:
+    """When a record says that it took effect."""
+    assert holder.timed_by
+    kind = holder.columns[holder.timed_by]
+    return f"least({sql.instant(f'{alias}.{sql.quote(holder.timed_by)}', kind, batch.star.timezone)}, {LATEST})"
+
+
+def last_known(holder: Holder, records: Work) -> Work:
+    """Each key's latest record."""
+    member = f"PARTITION BY {sql.names(holder.key)}"
+    if not records:
+        return records
+    latest = f"""(
+        SELECT * FROM {records} AS r
+        QUALIFY row_number() OVER ({member} ORDER BY _at DESC, _record DESC) = 1
+    )"""
+    return Work(latest, records.count)
+
+
+def add_removals(batch: Batch, holder: Holder, members: Work, delivery: str, at: str) -> int:
+    """Record that these members, as `last_known`, are deleted: never before their last change."""
+    if not members:
+        return 0
+    number = f"row_number() OVER (ORDER BY {sql.names(holder.key, 'k')})"
+    own = dict(zip(holder.key, sql.qualified(holder.key, "k"), strict=True)) | {
+        "_record": f"{delivery} * {PER_DELIVERY} + {_ABSENT} + {number}",
+        "_severity": "0",
+        "_at": at,
+        "_removed": "TRUE",
+    }
+    return batch.add(holder.records, own, f"{members} AS k")
+
+
+def not_before_last(instant: str) -> str:
+    return f"greatest({instant}, {_JUST_AFTER})"
+
+
+class Snapshots:
+    def __init__(self, batch: Batch, holder: Holder, intake: Intake) -> None:
+        assert isinstance(holder.table, Dimension)
+        self.batch, self.holder, self.intake = batch, holder, intake
+        self.is_dated = holder.table.is_dated_snapshot
+        self.compared = [
+            column
+            for column in holder.source.columns
+            if column not in holder.key and not (self.is_dated and column == holder.timed_by)
+        ]
+        self.times: list[datetime] = []
+
+    def store(self) -> None:
+        """Store what each file changes, and count the rest as unchanged."""
+        batch, feed = self.batch, self.intake.feed
+        if self.is_dated:
+            listed = batch.session.rows(
+                f"SELECT instant FROM ledger.snapshot WHERE {self.holder.own}"
+            )
+            self.times = [instant for (instant,) in listed]
+        files = batch.session.rows(
+            f"""
+            SELECT delivery_id, source || '/' || source_file, instant FROM ledger.delivery
+            WHERE delivery_id IN ({sql.literals(feed.deliveries)}) ORDER BY delivery_id
+            """
+        )
+        for delivery, name, instant in files:
+            self._store_file(delivery, name, instant)
+
+    def _store_file(self, delivery: int, name: str, instant: datetime) -> None:
+        batch, holder, intake = self.batch, self.holder, self.intake
+        is_own = (
+            f"_record BETWEEN {delivery * PER_DELIVERY} AND {(delivery + 1) * PER_DELIVERY - 1}"
+        )
+        records, delivered = intake.records.where(is_own), intake.delivered.where(is_own)
+        stored = batch.table(holder.records)
+        if self.is_dated:
+            instant = self._date_of(delivered, instant)
+            earlier = stored.where(f"_at <= {sql.literal(instant)}")
+        elif previous := intake.feed.previous.get(delivery):
+            # A rewritten snapshot is compared with what it said, so that it undoes no newer one.
+            earlier = stored.where(f"_record < {(previous + 1) * PER_DELIVERY}")
+        else:
+            earlier = stored
+        known = batch.keep("known", last_known(holder, earlier))
+        changed = self._changed(records, known, instant)
+        absent = self._absent(delivery, name, delivered, known)
+        if self.is_dated:
+            self._restore_after(delivery, instant, [changed, absent], stored)
+        elif absent and earlier is not stored:
+            absent = last_known(holder, stored.matching(absent, holder.key)).where("NOT _removed")
+        batch.copy(holder.records, changed, [*holder.record_columns, "_at", "_removed"])
+        at = sql.literal(instant) if self.is_dated else not_before_last(sql.literal(instant))
+        intake.counts.deleted += add_removals(batch, holder, absent, str(delivery), at)
+        intake.counts.loaded += changed.count
+        intake.counts.unchanged += batch.count(records) - changed.count
+
+    def _date_of(self, delivered: Work, instant: datetime) -> datetime:
+        """The time in the file's name. A file with no record comes just after the last."""
+        query = f"SELECT max({time_of(self.batch, self.holder, 'r')}) FROM {delivered} AS r"
+        stated = self.batch.session.value(query) if delivered else None
+        return stated or (max(self.times) + timedelta(seconds=1) if self.times else instant)
+
+    def _changed(self, records: Work, known: Work, instant: datetime) -> Work:
+        holder, at = self.holder, sql.literal(instant)
+        if not records:
+            return records
+        if holder.timed_by and not self.is_dated:
+            stated = time_of(self.batch, holder, "r")
+            # Once a member has been deleted at load time, an older changed_at cannot follow that.
+            was_removed = f"EXISTS (SELECT 1 FROM {holder.records} AS s WHERE s._removed AND {sql.equal('s', 'r', holder.key)})"
+            at = (
+                f"CASE WHEN {stated} <= k._at AND {was_removed} THEN {not_before_last(at)} ELSE {stated} END"
+                if known
+                else stated
+            )
+        listed = f"r.*, {at} AS _at, {holder.is_deletion('r')} AS _removed"
+        if not known:
+            return self.batch.scratch("changed", f"SELECT {listed} FROM {records} AS r")
+        return self.batch.scratch(
+            "changed",
+            f"""
+            SELECT {listed} FROM {records} AS r LEFT JOIN {known} AS k ON {sql.equal("k", "r", holder.key)}
+            WHERE k._record IS NULL OR k._removed <> {holder.is_deletion("r")}
+               OR NOT ({sql.alike("k", "r", [*self.compared, "_severity"])})
+            """,
+        )
+
+    def _absent(self, delivery: int, name: str, delivered: Work, known: Work) -> Work:
+        """The members that a file leaves out, unless one of its keys cannot be read."""
+        batch, holder = self.batch, self.holder
+        live = known.where("NOT _removed")
+        if not live or batch.count(delivered.where(sql.any_null(holder.key, "r"))):
+            return Work()
+        if delivery in self.intake.feed.incomplete:
+            return Work()
+        absent = live
+        if delivered:
+            same = sql.equal("n", "r", holder.key)
+            absent = live.where(f"NOT EXISTS (SELECT 1 FROM {delivered} AS n WHERE {same})")
+        absent = batch.keep("absent", absent)
+        if absent and absent.count * 2 > (members := batch.count(live)):
+            message = (
+                f"{name} would delete {absent.count:,} of the {members:,} members of {holder.name}. "
+                "If that is right, load with --accept REASON; if not, deliver the whole file."
+            )
+            screen, record = holder.screen("deletions"), delivery * PER_DELIVERY
+            failure = Failure(screen, "MassDeletion", "halt", message, record, can_accept=True)
+            batch.findings.report(holder.place, [failure])
+        return absent
+
+    def _restore_after(
+        self, delivery: int, instant: datetime, touched: list[Work], stored: Work
+    ) -> None:
+        """A late snapshot holds until the next one, whose unchanged records were never stored."""
+        batch, holder = self.batch, self.holder
+        following = min((time for time in self.times if time > instant), default=None)
+        self.times.append(instant)
+        batch.write(
+            "ledger.snapshot",
+            [{"_holder": holder.name, "delivery_id": delivery, "instant": instant}],
+        )
+        if not following or not any(touched):
+            return
+        keys = Work(sql.union(touched, holder.key), 1)
+        then = last_known(
+            holder, stored.where(f"_at <= {sql.literal(following)}").matching(keys, holder.key)
+        )
+        assert holder.timed_by
+        day = sql.local_day(sql.literal(following), "TIMESTAMP", batch.star.timezone)
+        own = {
+            column: f"k.{sql.quote(column)}" if then else "NULL"
+            for column in (*holder.columns, "_flags")
+        }
+        own |= dict(zip(holder.key, sql.qualified(holder.key, "t"), strict=True)) | {
+            holder.timed_by: day
+            if holder.columns[holder.timed_by] == "DATE"
+            else sql.literal(following),
+            "_record": f"{delivery * PER_DELIVERY + _RESTORED} + row_number() OVER (ORDER BY {sql.names(holder.key, 't')})",
+            "_severity": "coalesce(k._severity, 0)" if then else "0",
+            "_at": sql.literal(following),
+            "_removed": "coalesce(k._removed, TRUE)" if then else "TRUE",
+        }
+        origin = f"{keys} AS t"
+        if then:
+            origin += f""" LEFT JOIN {then} AS k ON {sql.equal("k", "t", holder.key)}
+                WHERE k._at IS DISTINCT FROM {sql.literal(following)}"""
+        batch.add(holder.records, own, origin)

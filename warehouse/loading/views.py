@@ -1,0 +1,144 @@
+"""The views that readers and BI tools get, over the tables that the load keeps."""
+
+from warehouse import sql
+from warehouse.declarations.dimension import Dimension
+from warehouse.declarations.star import Star
+from warehouse.engines.base import Session
+from warehouse.layout import UNKNOWN
+
+_WAITING = "source, source_file, source_line, source_record_id, target_table, reason, record, since"
+
+EVENT_VIEWS = {
+    "quality.error": """
+        SELECT e.error_event_key, e.batch_id, b.status AS batch_status, e.date_key, e.source_system,
+               e.source, e.target_table, e.source_file, e.source_line, e.source_record_id,
+               s.name AS screen, e.severity, e.action, d.column_name, d.error_reason, d.value, d.message
+        FROM quality.error_event AS e
+        JOIN quality.error_event_detail AS d ON d.error_event_key = e.error_event_key
+        JOIN quality.dim_screen AS s ON s.screen_key = e.screen_key
+        JOIN quality.batch AS b ON b.batch_id = e.batch_id
+    """,
+    "quality.errors_by_source": """
+        SELECT source_system, target_table, severity, count(*) AS events
+        FROM quality.error_event GROUP BY source_system, target_table, severity
+    """,
+    "quality.errors_by_day": """
+        SELECT date_key, severity, count(*) AS events
+        FROM quality.error_event GROUP BY date_key, severity
+    """,
+    "quality.errors_by_column": """
+        SELECT target_table, column_name, error_reason, count(*) AS failures
+        FROM quality.error_event_detail GROUP BY target_table, column_name, error_reason
+    """,
+    "quality.last_blocked": """
+        SELECT batch_id, finished_at, reason FROM quality.batch
+        WHERE batch_id = (SELECT max(batch_id) FROM quality.batch WHERE status = 'blocked')
+    """,
+}
+"""These need only the tables that a blocked batch writes."""
+
+WAITING_VIEWS = {
+    "quality.quarantine": f"SELECT {_WAITING} FROM ledger.quarantine WHERE _listed",
+    "quality.suspense": f"SELECT {_WAITING} FROM ledger.suspense WHERE _listed",
+}
+
+_VOLUME_VIEWS = {
+    "quality.daily_figure": """
+        SELECT target_table, day, column_name, sum(records) AS records, sum(nulls) AS nulls,
+               sum(zeros) AS zeros, sum(total) AS total
+        FROM quality.daily_change GROUP BY target_table, day, column_name
+    """,
+    "quality.rule_band": """
+        SELECT target_table, rule, day, last_day, verdict, value, baseline, low, high FROM (
+            SELECT v.*, max(_batch) OVER (PARTITION BY target_table, rule, day) AS latest
+            FROM quality.rule_verdict AS v
+        ) AS v WHERE _batch = latest
+    """,
+}
+
+
+def define_views(session: Session, views: dict[str, str]) -> None:
+    for view, query in views.items():
+        session.define_view(view, query)
+
+
+def star_views(star: Star) -> dict[str, str]:
+    views = EVENT_VIEWS | WAITING_VIEWS | _VOLUME_VIEWS
+    views["quality.late_members"] = _late_members(star)
+    views["quality.flagged_share"] = _flagged_share(star)
+    captions = [
+        (d.table, UNKNOWN, *caption)
+        for d in star.dimensions
+        for caption in d.unknown_captions.items()
+    ]
+    if captions:
+        columns = {
+            "dimension": "VARCHAR",
+            "member_key": "BIGINT",
+            "language": "VARCHAR",
+            "caption": "VARCHAR",
+        }
+        views["presentation.member_captions"] = (
+            f"SELECT * FROM {sql.values(columns, captions)} AS captions"
+        )
+    for dimension in star.dimensions:
+        views[f"presentation.members_{dimension.name}"] = _member_list(dimension)
+    return views
+
+
+def _member_list(dimension: Dimension) -> str:
+    hidden = f"AND {dimension.surrogate_key} <> {UNKNOWN}" if dimension.unknown != "visible" else ""
+    return f"""
+        SELECT {sql.names(dimension.layout)} FROM presentation.{dimension.table}
+        WHERE is_current AND NOT is_deleted {hidden}
+    """
+
+
+def _late_members(star: Star) -> str:
+    """For each reference and way of waiting: how many members and rows wait, and since when."""
+    columns = dict.fromkeys(["dimension", "target_table", "role", "waiting_as"], "VARCHAR")
+    parts = [
+        sql.values(columns | {"members": "BIGINT", "records": "BIGINT", "since": "TIMESTAMP"}, [])
+    ]
+    for table in star.tables:
+        for reference in table.references:
+            dimension, key = reference.dimension, sql.quote(reference.key)
+            named = sql.literals([dimension.table, table.table, reference.role])
+            parts.append(f"""(
+                SELECT {named}, 'placeholder', count(DISTINCT r.{key}), count(*), min(a.loaded_at)
+                FROM presentation.{table.table} AS r
+                JOIN presentation.{dimension.table} AS d ON d.{dimension.surrogate_key} = r.{key}
+                JOIN presentation.dim_audit AS a ON a.audit_key = d.audit_key
+                WHERE d.is_placeholder
+            )""")
+            parts.append(f"""(
+                SELECT {named}, 'unknown', count(DISTINCT {sql.as_text(reference.column, "r")}), count(*), min(a.loaded_at)
+                FROM presentation.{table.table} AS r
+                JOIN presentation.dim_audit AS a ON a.audit_key = r.audit_key
+                WHERE r.{key} = {UNKNOWN} AND NOT {sql.any_null(reference.column, "r")}
+            )""")
+            if reference.not_found != "suspend":
+                continue
+            parts.append(f"""(
+                SELECT {named}, 'suspense', count(DISTINCT {sql.as_text(reference.column, "r")}), count(*), min(s.since)
+                FROM ledger.records_{table.table} AS r
+                JOIN ledger.suspense AS s ON s._record = r._record AND s._holder = '{table.table}' AND s._listed
+                WHERE NOT {sql.any_null(reference.column, "r")} AND NOT EXISTS (
+                    SELECT 1 FROM presentation.{dimension.table} AS d
+                    WHERE NOT d.is_placeholder AND {sql.equal("r", "d", reference.column, dimension.key)}
+                )
+            )""")
+    return f"SELECT * FROM {sql.union(parts)} AS waiting WHERE records > 0"
+
+
+def _flagged_share(star: Star) -> str:
+    parts = [sql.values({"target_table": "VARCHAR", "records": "BIGINT", "flagged": "BIGINT"}, [])]
+    parts += [
+        f"""(
+            SELECT '{table.table}', count(*), count(CASE WHEN a.is_flagged THEN 1 END)
+            FROM presentation.{table.table} AS r
+            JOIN presentation.dim_audit AS a ON a.audit_key = r.audit_key WHERE r._record IS NOT NULL
+        )"""
+        for table in star.tables
+    ]
+    return f"SELECT * FROM {sql.union(parts)} AS shares"

@@ -1,0 +1,53 @@
+"""Relations of records, and the few ways in which steps narrow them."""
+
+from dataclasses import dataclass
+
+from warehouse import sql
+
+
+@dataclass(frozen=True)
+class Work:
+    """Something to select from. It is false when known to be empty, so that steps can skip it."""
+
+    sql: str = ""
+    count: int = 0
+    """Exact for a scratch table; for a relation narrowed from one, an upper bound."""
+
+    def __bool__(self) -> bool:
+        return self.count > 0
+
+    def __str__(self) -> str:
+        return self.sql
+
+    def where(self, condition: str) -> "Work":
+        """The rows that meet a condition on the alias `r`."""
+        return Work(f"(SELECT * FROM {self} AS r WHERE {condition})", self.count) if self else self
+
+    def without(self, *others: "Work") -> "Work":
+        """The rows whose `_record` is in none of the others."""
+        return self.where(f"NOT {_listed(others)}") if any(others) else self
+
+    def among(self, *others: "Work") -> "Work":
+        """The rows whose `_record` is in any of the others."""
+        return self.where(_listed(others)) if any(others) else Work()
+
+    def matching(self, other: "Work", columns: tuple[str, ...] | list[str]) -> "Work":
+        """The rows that agree with some row of the other on these columns."""
+        found = f"EXISTS (SELECT 1 FROM {other} AS o WHERE {sql.equal('o', 'r', columns)})"
+        return self.where(found) if other else Work()
+
+
+def together(works: list[Work], columns: list[str] | tuple[str, ...] = ()) -> Work:
+    count = sum(work.count for work in works)
+    return Work(sql.union(works, columns), count) if count else Work()
+
+
+def is_in(*works: Work) -> str:
+    """The condition by which a table's rows are picked for retirement."""
+    return f"_record IN (SELECT _record FROM {sql.union(works, ['_record'])} AS picked)"
+
+
+def _listed(works: tuple[Work, ...]) -> str:
+    return (
+        f"EXISTS (SELECT 1 FROM {sql.union(works, ['_record'])} AS o WHERE o._record = r._record)"
+    )

@@ -1,0 +1,76 @@
+"""Where a project keeps things, and the lock that makes its writers take turns."""
+
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from warehouse.problems import Problem
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    declared_engine: str | None = None
+
+    @property
+    def landing(self) -> Path:
+        return self.root / "landing"
+
+    @property
+    def data(self) -> Path:
+        return self.root / "data"
+
+    @property
+    def database(self) -> Path:
+        return self.data / "warehouse.duckdb"
+
+    @property
+    def engine_url(self) -> str | None:
+        return os.environ.get("WAREHOUSE_ENGINE") or self.declared_engine
+
+    @contextmanager
+    def writing(self, on_wait: Callable[[], None] = lambda: None) -> Iterator[Path]:
+        """Wait for other writers, and yield an empty work folder that only this user can read."""
+        from filelock import FileLock, Timeout
+
+        work = self.data / ".work"
+        lock = FileLock(self.data / ".lock", thread_local=False)
+        try:
+            self.data.mkdir(exist_ok=True)
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                on_wait()
+                lock.acquire()
+            shutil.rmtree(work, ignore_errors=True)
+            work.mkdir(mode=0o700)
+        except OSError as error:
+            lock.release()
+            raise Problem(
+                f"Cannot write in {self.data}: {error.strerror}. Free some room, or mend its "
+                "permissions."
+            ) from None
+        try:
+            yield work
+        finally:
+            shutil.rmtree(work, ignore_errors=True)
+            lock.release()
+
+    def recall(self, name: str) -> dict[str, Any]:
+        """A cache that saves time, and whose loss changes no result."""
+        try:
+            return dict(json.loads((self.data / ".cache" / name).read_text()))
+        except (OSError, ValueError):
+            return {}
+
+    def remember(self, name: str, content: dict[str, Any]) -> None:
+        with suppress(OSError):
+            (self.data / ".cache").mkdir(parents=True, exist_ok=True)
+            draft = self.data / ".cache" / f"{name}.{os.getpid()}"
+            draft.write_text(json.dumps(content))
+            draft.replace(draft.with_name(name))

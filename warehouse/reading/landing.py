@@ -1,0 +1,106 @@
+"""Which files have landed for a source, in which order, and with what content."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import xxhash
+
+from warehouse.problems import Problem
+
+_PASSED_OVER = re.compile(
+    r"^(\.|~\$)|^(_SUCCESS|_temporary|_started_.*|_committed_.*|__MACOSX|Thumbs\.db|desktop\.ini)$"
+    r"|\.(tmp|part|partial|filepart|crdownload)$",
+    re.IGNORECASE,
+)
+_CLOCK_GRAIN_NS = 50_000_000
+
+
+@dataclass(frozen=True)
+class LandedFile:
+    name: str
+    """Its path below the source's folder."""
+    location: str
+    stamp: str
+    """Differs after any change to the file."""
+    changed_ns: int
+
+    @property
+    def age(self) -> float:
+        """Seconds since it last changed."""
+        return (time.time_ns() - self.changed_ns) / 1e9
+
+    def has_changed(self) -> bool:
+        try:
+            return _landed(self.name, self.location).stamp != self.stamp
+        except OSError:
+            return True
+
+
+class Contents:
+    """Hashes of files' contents, kept by stamp so that an unchanged file is read once."""
+
+    def __init__(self, known: dict[str, str]) -> None:
+        self.known = known
+        self.seen: dict[str, str] = {}
+
+    def of(self, file: LandedFile) -> str:
+        is_settled = file.age * 1e9 > _CLOCK_GRAIN_NS
+        content = self.known.get(file.stamp) or hash_file(Path(file.location))
+        if is_settled and content:
+            self.seen[file.stamp] = content
+        return content
+
+
+def hash_file(path: Path) -> str:
+    """The hash of a file's bytes, or "" if they cannot be read: the reader will say why."""
+    digest = xxhash.xxh3_128()
+    try:
+        with path.open("rb", buffering=0) as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+    except OSError:
+        return ""
+    return digest.hexdigest()
+
+
+def landed_files(folder: Path, pattern: str | None = None) -> list[LandedFile]:
+    """The files in a folder and below it, in natural name order: `2.csv` before `10.csv`."""
+    try:
+        files = list(_walk(str(folder), ""))
+    except OSError as error:
+        raise Problem(f"Cannot list {error.filename}: {error.strerror}.") from None
+    if pattern:
+        matching = {str(path) for path in folder.glob(pattern)}
+        files = [file for file in files if file.location in matching]
+    return sorted(files, key=lambda file: (_natural(file.name), file.name))
+
+
+def _walk(folder: str, prefix: str) -> Iterator[LandedFile]:
+    try:
+        entries = [entry for entry in os.scandir(folder) if not _PASSED_OVER.search(entry.name)]
+    except FileNotFoundError:
+        return
+    for entry in entries:
+        name = prefix + os.fsencode(entry.name).decode(errors="backslashreplace")
+        if entry.is_dir():
+            yield from _walk(entry.path, f"{name}/")
+        elif entry.is_file():
+            try:
+                yield _landed(name, entry.path)
+            except FileNotFoundError:
+                continue
+
+
+def _landed(name: str, location: str) -> LandedFile:
+    status = os.stat(location)  # noqa: PTH116 (a Path for each of 10,000 files is slow)
+    stamp = f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+    return LandedFile(name, location, stamp, status.st_ctime_ns)
+
+
+def _natural(name: str) -> list[str | int]:
+    parts = re.split(r"([0-9]+)", name.lower())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
