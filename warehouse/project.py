@@ -30,8 +30,24 @@ class Project:
         return self.data / "warehouse.duckdb"
 
     @property
+    def before_rebuild(self) -> Path:
+        return self.database.with_suffix(".before-rebuild.duckdb")
+
+    @property
+    def report(self) -> Path:
+        return self.data / "report.html"
+
+    @property
     def engine_url(self) -> str | None:
         return os.environ.get("WAREHOUSE_ENGINE") or self.declared_engine
+
+    def dagster_home(self) -> Path:
+        """The user's own Dagster instance, or else the project's, which sends no telemetry."""
+        home = Path(os.environ.get("DAGSTER_HOME") or self.data / "dagster").expanduser().absolute()
+        if not home.exists():
+            home.mkdir(parents=True, exist_ok=True)
+            (home / "dagster.yaml").write_text("telemetry:\n  enabled: false\n")
+        return home
 
     @contextmanager
     def writing(self, on_wait: Callable[[], None] = lambda: None) -> Iterator[Path]:

@@ -83,7 +83,7 @@ class DuckDBReader(Reader):
 class DuckDBSession(DuckDBReader, Session):
     def __init__(self, engine: DuckDB, folder: Path, empty: bool) -> None:
         super().__init__(engine)
-        self.copy = folder / "star.duckdb"
+        self.copy, self.is_anew = folder / "star.duckdb", empty
         self.background = self.cleanup.enter_context(ThreadPoolExecutor(1))
         self.cleanup.callback(self._abandon)
         self.run(
@@ -143,6 +143,7 @@ class DuckDBSession(DuckDBReader, Session):
     def start_over(self) -> None:
         self._abandon()
         self.run("DETACH DATABASE IF EXISTS published")
+        self.is_anew = False
         self._open_copy(empty=False)
 
     def publish(self, *, compact: bool = False) -> None:
@@ -162,6 +163,9 @@ class DuckDBSession(DuckDBReader, Session):
                 self.copy = Path(shutil.copyfile(self.copy, f"{self.file}.new"))
             if self.file.exists():
                 _inherit_permissions(self.copy, self.file)
+            if self.file.exists() and self.is_anew:
+                kept = shutil.copy2(self.file, self.file.with_suffix(".before-rebuild.duckdb"))
+                Path(kept).touch()
             _sync(self.copy)
             Path(f"{self.file}.wal").unlink(missing_ok=True)
             self.copy.replace(self.file)

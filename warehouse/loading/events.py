@@ -38,10 +38,10 @@ def gather_events(changes: Changes, findings: Findings) -> Work:
     )
 
 
-def write_events(changes: Changes, events: Work, screens: list[Screen], date_key: int) -> None:
+def write_events(changes: Changes, events: Work, screens: list[Screen], date_key: int) -> int:
     keys = _screen_keys(changes, screens)
     if not events:
-        return
+        return 0
     last = changes.state.last("event")
     same = [
         "target_table",
@@ -77,6 +77,7 @@ def write_events(changes: Changes, events: Work, screens: list[Screen], date_key
     details |= {column: column for column in ("target_table", "column_name", "value", "message")}
     changes.add(_DETAIL, details, str(events))
     _drop_earlier_copies(changes)
+    return added
 
 
 def _drop_earlier_copies(changes: Changes) -> None:

@@ -1,6 +1,6 @@
 """Failures that the screens find, on their way to becoming error events or blocking the batch."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from warehouse import sql
@@ -57,15 +57,20 @@ class Findings:
     blocks: list[Block] = field(default_factory=list)
     failed: Counter[tuple[str, str, str]] = field(default_factory=Counter)
     """Failures by screen, reason and action, whether or not they are logged."""
-    _singles: int = 0
+    singles: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+    """The same, of those that are not a record's."""
+    by_screen: dict[str, list[Work]] = field(default_factory=lambda: defaultdict(list))
+    """The logged relations in which each screen has failures."""
+    verdicts: dict[str, Counter[str]] = field(default_factory=dict)
+    """For each volume rule, how many days passed, failed and were not judged."""
     _key_errors: Counter[tuple[ErrorConfiguration, str]] = field(default_factory=Counter)
 
     def report(self, place: Place, failures: list[Failure]) -> None:
         rows: list[tuple[object, ...]] = []
         for one in failures:
             # The part of the record's number keeps apart the events of one file or line.
-            self._singles += 1
-            record = -self._singles if one.record is None else one.record + len(rows) % 1000
+            self.singles[one.screen, one.reason, one.action] += 1
+            record = -self.singles.total() if one.record is None else one.record + len(rows) % 1000
             details = (one.column_name, one.reason, one.value, one.action, one.message)
             rows.append((record, one.record_id, None, one.screen, *details))
             self.failed[one.screen, one.reason, one.action] += 1
@@ -73,7 +78,7 @@ class Findings:
                 self.blocks.append(Block(one.message, one.can_accept))
         for start in range(0, len(rows), 500):
             part = rows[start : start + 500]
-            self.logged.append((place, Work(sql.values(COLUMNS, part), len(part))))
+            self._keep(place, Work(sql.values(COLUMNS, part), len(part)), {row[3] for row in part})
 
     def log(self, place: Place, failures: Work, *, can_accept: bool = False) -> None:
         """Count records' failures, and keep those that the error configuration reports."""
@@ -100,7 +105,12 @@ class Findings:
         if ignored:
             failures = failures.where(f"reason NOT IN ({sql.literals(ignored)}) OR action = 'halt'")
         if tally:
-            self.logged.append((place, self._within_limit(place, failures, reported)))
+            self._keep(place, self._within_limit(place, failures, reported), {t[0] for t in tally})
+
+    def _keep(self, place: Place, failures: Work, screens: set[object]) -> None:
+        self.logged.append((place, failures))
+        for screen in screens:
+            self.by_screen[str(screen)].append(failures)
 
     def _setting(self, place: Place, name: str) -> tuple[object, ErrorConfiguration | None]:
         for configuration in (self.for_this_run, *place.errors, self.for_the_warehouse):

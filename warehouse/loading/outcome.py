@@ -14,6 +14,7 @@ from warehouse.loading.events import gather_events, write_events
 from warehouse.loading.holder import Holder
 from warehouse.loading.ledger import Ledger
 from warehouse.loading.screens import all_screens
+from warehouse.loading.shapes import fingerprint
 from warehouse.loading.state import State
 from warehouse.loading.upkeep import prepare_quality
 from warehouse.loading.work import Work
@@ -35,7 +36,16 @@ class Outcome:
     can_accept: bool = False
     accepted: list[str] = field(default_factory=list)
     """What would have blocked it."""
-    events: Work = field(default_factory=Work)
+    not_judged: list[str] = field(default_factory=list)
+    """Volume rules that had days before them, and too little history for any."""
+    events: int = 0
+    rows: dict[str, int] = field(default_factory=dict)
+    """How many rows each presented table has."""
+
+
+def attempt_of(files: list[tuple[str, str, str]], declarations: str) -> str:
+    """The same for two loads of the same sources, files and contents, declared the same way."""
+    return xxhash.xxh3_64_hexdigest(ascii((files, declarations)).encode())
 
 
 def conclude(
@@ -47,6 +57,8 @@ def conclude(
 ) -> Outcome:
     blocks, accept = batch.findings.blocks, batch.options.accept
     arrivals = [(s.name, a.delivery.name, a.content) for s, t in taken.items() for a in t.arrivals]
+    verdicts = batch.findings.verdicts
+    presented = [*(table.table for table in batch.star.tables), "dim_date", "dim_audit"]
     outcome = Outcome(
         "ready",
         batch.id,
@@ -56,13 +68,17 @@ def conclude(
         reasons=[block.reason for block in blocks if not (accept and block.can_accept)],
         can_accept=all(block.can_accept for block in blocks),
         accepted=[block.reason for block in blocks if accept and block.can_accept],
-        events=gather_events(batch, batch.findings),
+        not_judged=[rule for rule, days in verdicts.items() if set(days) == {"not judged"}],
+        rows={name: batch.table(f"presentation.{name}").count for name in presented},
     )
-    attempt = xxhash.xxh3_64_hexdigest(repr((arrivals, declarations, outcome.reasons)).encode())
+    events = gather_events(batch, batch.findings)
+    # The first half is what a sensor can know without reading any file or database.
+    files = [arrival for arrival in arrivals if arrival[0] in batch.state.sources]
+    attempt = attempt_of(files, fingerprint(batch.star)) + attempt_of(arrivals, repr(blocks))
     if outcome.reasons:
         outcome.status = "blocked"
         if not batch.options.dry_run:
-            _publish_events_alone(batch, outcome, attempt)
+            _publish_events_alone(batch, outcome, events, attempt)
         return outcome
     maintained = [
         declarations,
@@ -85,11 +101,11 @@ def conclude(
     why = batch.options.resolve.reason if batch.options.resolve else None
     if outcome.accepted:
         why = _joined([f"Accepted: {accept}", *outcome.accepted])
-    _write_record(batch, batch, outcome, "published", why, attempt)
+    _write_record(batch, batch, outcome, events, why, None)
     return outcome
 
 
-def _publish_events_alone(batch: Batch, outcome: Outcome, attempt: str) -> None:
+def _publish_events_alone(batch: Batch, outcome: Outcome, events: Work, attempt: str) -> None:
     session = batch.session
     session.start_over()
     state = State.read(session)
@@ -102,22 +118,28 @@ def _publish_events_alone(batch: Batch, outcome: Outcome, attempt: str) -> None:
             return
     changes = Changes(session, state, state.take("batch"))
     prepare_quality(changes)
-    _write_record(batch, changes, outcome, "blocked", _joined(outcome.reasons), attempt)
+    _write_record(batch, changes, outcome, events, _joined(outcome.reasons), attempt)
     session.publish()
 
 
 def _write_record(
-    batch: Batch, changes: Changes, outcome: Outcome, status: str, reason: str | None, attempt: str
+    batch: Batch,
+    changes: Changes,
+    outcome: Outcome,
+    events: Work,
+    reason: str | None,
+    attempt: str | None,
 ) -> None:
-    write_events(changes, outcome.events, all_screens(batch.star), int(f"{batch.today:%Y%m%d}"))
+    today = int(f"{batch.today:%Y%m%d}")
+    outcome.events = write_events(changes, events, all_screens(batch.star), today)
     row = {
         "batch_id": changes.id,
-        "status": status,
+        "status": "blocked" if outcome.reasons else "published",
         "command": batch.options.command,
         "started_at": batch.now,
         "finished_at": max(batch.now, datetime.now(UTC).replace(tzinfo=None)),
         "reason": reason,
-        "_attempt": attempt if status == "blocked" else None,
+        "_attempt": attempt,
     }
     changes.write("quality.batch", [row])
     counted = [

@@ -6,6 +6,7 @@ from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.marts import Audit, Mart
 from warehouse.declarations.query import Query
 from warehouse.declarations.reference import Reference
+from warehouse.declarations.rules import VolumeRule
 from warehouse.declarations.source import Source
 from warehouse.declarations.star import Star
 from warehouse.declarations.table import Table
@@ -63,7 +64,10 @@ def _table_screens(table: Table) -> list[tuple[str, str, str]]:
             f"not_found={reference.not_found!r}, null={reference.null!r}"
         )
         screens.append((reference_check(reference), "reference", definition))
-    screens += [(check, "rule", rule.definition) for check, rule in table.named_rules.items()]
+    screens += [
+        (check, "volume rule" if isinstance(rule, VolumeRule) else "rule", rule.definition)
+        for check, rule in table.named_rules.items()
+    ]
     if isinstance(table, Dimension) and table.snapshot:
         screens.append(("deletions", "snapshot", "No file deletes more than half of the members."))
     constraints = "Keys are unique, foreign keys present, versions adjoining and counts balanced."

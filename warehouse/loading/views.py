@@ -64,7 +64,7 @@ def define_views(session: Session, views: dict[str, str]) -> None:
 
 def star_views(star: Star) -> dict[str, str]:
     views = EVENT_VIEWS | WAITING_VIEWS | _VOLUME_VIEWS
-    views["quality.late_members"] = _late_members(star)
+    views["quality.late_members"] = late_members(star)
     views["quality.flagged_share"] = _flagged_share(star)
     captions = [
         (d.table, UNKNOWN, *caption)
@@ -94,7 +94,7 @@ def _member_list(dimension: Dimension) -> str:
     """
 
 
-def _late_members(star: Star) -> str:
+def late_members(star: Star, only: str | None = None) -> str:
     """For each reference and way of waiting: how many members and rows wait, and since when."""
     columns = dict.fromkeys(["dimension", "target_table", "role", "waiting_as"], "VARCHAR")
     parts = [
@@ -103,6 +103,8 @@ def _late_members(star: Star) -> str:
     for table in star.tables:
         for reference in table.references:
             dimension, key = reference.dimension, sql.quote(reference.key)
+            if only not in (None, dimension.table):
+                continue
             named = sql.literals([dimension.table, table.table, reference.role])
             parts.append(f"""(
                 SELECT {named}, 'placeholder', count(DISTINCT r.{key}), count(*), min(a.loaded_at)

@@ -1,6 +1,7 @@
 """Judge a table's days by its volume rules."""
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator
 from datetime import date, timedelta
 from itertools import pairwise
@@ -141,6 +142,7 @@ def _record(
                 )
             )
     batch.write(_TABLE, rows)
+    batch.findings.verdicts[holder.screen(check)] = Counter(_WORDS[v.passed] for _, v in verdicts)
     batch.findings.report(holder.place, failures)
 
 

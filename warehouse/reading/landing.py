@@ -33,6 +33,11 @@ class LandedFile:
         """Seconds since it last changed."""
         return (time.time_ns() - self.changed_ns) / 1e9
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether a further change would be sure to get another stamp."""
+        return self.age * 1e9 > _CLOCK_GRAIN_NS
+
     def has_changed(self) -> bool:
         try:
             return _landed(self.name, self.location).stamp != self.stamp
@@ -48,7 +53,7 @@ class Contents:
         self.seen: dict[str, str] = {}
 
     def of(self, file: LandedFile) -> str:
-        is_settled = file.age * 1e9 > _CLOCK_GRAIN_NS
+        is_settled = file.is_settled
         content = self.known.get(file.stamp) or hash_file(Path(file.location))
         if is_settled and content:
             self.seen[file.stamp] = content

@@ -1,0 +1,1 @@
+"""What a good record, and a good day, look like."""

@@ -1,0 +1,41 @@
+"""The `warehouse` command. It holds no load logic, and imports nothing heavy until it must."""
+
+import sys
+
+import click
+
+from warehouse.cli import load, status, ui, upkeep
+from warehouse.cli.output import say
+from warehouse.problems import Problem
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="star-warehouse")
+def warehouse() -> None:
+    """Load a Kimball star that its readers can trust. Run it in the project's folder."""
+
+
+for command in (
+    load.load,
+    load.replay,
+    load.resolve,
+    load.rebuild,
+    status.status,
+    ui.ui,
+    upkeep.rollback,
+    upkeep.skip,
+    upkeep.prune,
+):
+    warehouse.add_command(command)
+
+
+def main() -> None:
+    try:
+        warehouse(prog_name="warehouse")
+    except Problem as problem:
+        say(f"Error: {problem}", colour="red", err=True)
+        sys.exit(problem.exit_status)
+    except OSError as error:
+        where = f" ({error.filename})" if error.filename else ""
+        say(f"Error: {error.strerror or error}{where}.", colour="red", err=True)
+        sys.exit(1)

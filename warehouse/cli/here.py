@@ -1,0 +1,107 @@
+"""The project in the current folder: its declarations, and its engine without importing them."""
+
+import os
+import sys
+import traceback
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+import xxhash
+
+from warehouse.engines import choose_engine
+from warehouse.engines.base import Engine, Reader
+from warehouse.problems import DeclarationError, Problem, WrongCall
+from warehouse.project import Project
+from warehouse.reading.landing import landed_files
+
+if TYPE_CHECKING:
+    from warehouse.api import Warehouse
+
+
+def root() -> Path:
+    folder = Path.cwd()
+    if not (folder / "assets" / "__init__.py").is_file() and not (folder / "assets.py").is_file():
+        raise WrongCall(
+            f"{folder} is not a project: it has no assets/__init__.py. Change to the project's "
+            "folder, or make one with `warehouse init DIR`."
+        )
+    return folder
+
+
+def import_assets() -> ModuleType:
+    folder = root()
+    sys.path.insert(0, str(folder))
+    try:
+        return import_module("assets")
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [f for f in frames if _is_own(Path(f.filename), folder)]
+        where = (
+            f"{Path(own[-1].filename).relative_to(folder)} line {own[-1].lineno}: " if own else ""
+        )
+        cause = error if isinstance(error, Problem) else f"{type(error).__name__}: {error}"
+        raise DeclarationError(f"{where}{cause}") from None
+
+
+def declared_star() -> "Warehouse":
+    from warehouse.api import Warehouse
+
+    star = getattr(import_assets(), "star", None)
+    if not isinstance(star, Warehouse):
+        raise DeclarationError("assets/__init__.py must set `star = Warehouse(...)`.")
+    files = (getattr(module, "__file__", None) or "" for module in list(sys.modules.values()))
+    modules = sorted(file for file in files if _is_own(Path(file), root()))
+    known = {"modules": modules, "code": _code_stamp(modules), "engine": star.engine}
+    Project(root()).remember("declarations", known | {"root": str(star.root)})
+    return star
+
+
+def unchanged_code() -> str | None:
+    """A stamp of the declarations, if they are as they were when last imported."""
+    known = Project(root()).recall("declarations")
+    return known["code"] if known and known["code"] == _code_stamp(known["modules"]) else None
+
+
+def project() -> Project:
+    if not unchanged_code():
+        return declared_star().project
+    known = Project(root()).recall("declarations")
+    return Project(Path(known["root"]), known["engine"])
+
+
+def engine_of(project: Project) -> Engine:
+    return choose_engine(project.engine_url, project.database)
+
+
+def published() -> Reader:
+    """The warehouse, for a command that has nothing to say without one."""
+    from warehouse.loading.state import State
+
+    reader = engine_of(project()).read()
+    if reader is None:
+        raise Problem("There is no warehouse yet. Run `warehouse load` first.")
+    State.read(reader)
+    return reader
+
+
+def _is_own(file: Path, folder: Path) -> bool:
+    return file.is_relative_to(folder) and "site-packages" not in file.parts
+
+
+def _code_stamp(modules: list[str]) -> str:
+    """Covers what declarations are likely to be made from: the project's code and variables."""
+    folder = root()
+    files = [file for name in ("assets", "checks") for file in landed_files(folder / name)]
+    stamps = [file.stamp for file in files if "__pycache__" not in file.name]
+    for path in (*map(Path, modules), *sorted(folder.glob("*.*")), Path(__file__)):
+        stamps += (
+            [f"{path} {path.stat().st_ctime_ns}"] if path.is_file() and path.suffix in _CODE else []
+        )
+    variables = sorted(item for item in _ENVIRONMENT.items() if item[0] not in ("_", "OLDPWD"))
+    return xxhash.xxh3_64_hexdigest(ascii((folder, stamps, variables)).encode())
+
+
+_CODE = (".py", ".sql", ".toml", ".yaml", ".yml", ".json")
+_ENVIRONMENT = dict(os.environ)

@@ -1,0 +1,159 @@
+"""The commands that run a batch through the gate: load, replay, resolve and rebuild."""
+
+import os
+import sys
+from typing import Any
+
+import click
+import xxhash
+
+from warehouse.cli import here
+from warehouse.cli.output import say, say_json
+from warehouse.cli.summary import summarize
+from warehouse.problems import WrongCall
+from warehouse.project import Project
+from warehouse.reading.landing import landed_files
+
+_RESPONSE = click.Choice(["ignore", "report", "stop"])
+
+
+def _not_blank(_context: click.Context, _option: click.Parameter, reason: str | None) -> str | None:
+    if reason is not None and not reason.strip():
+        raise click.BadParameter("give a reason; it is kept with the batch.")
+    return reason
+
+
+accept_option = click.option(
+    "--accept",
+    metavar="REASON",
+    callback=_not_blank,
+    help="Publish past a limit, the deletion guard or a halting rule or audit, and record why.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+@click.command()
+@accept_option
+@click.option("--dry-run", is_flag=True, help="Screen and stage everything, but keep nothing.")
+@json_option
+@click.option("--key-not-found", type=_RESPONSE, help="For this run: a key with no member.")
+@click.option("--key-duplicate", type=_RESPONSE, help="For this run: a key that is repeated.")
+@click.option("--null-key-not-allowed", type=_RESPONSE, help="For this run: a refused NULL key.")
+@click.option("--null-key-converted-to-unknown", type=_RESPONSE, help="For this run: any other.")
+@click.option("--key-error-limit", type=click.IntRange(-1), help="For this run; -1 for no limit.")
+@click.option(
+    "--limit-action", type=click.Choice(["stop_processing", "stop_logging"]), help="At that limit."
+)
+def load(accept: str | None, dry_run: bool, as_json: bool, **errors: Any) -> None:
+    """Screen every new or changed file, and publish the whole star or none of it."""
+    project = Project(here.root())
+    landed = _landing_stamp(project)
+    if (idle := project.recall("idle")) and idle == _idle_stamp(project, landed):
+        say_json({"status": "nothing new"}) if as_json else say("Nothing new.")
+        return
+    from warehouse.declarations.errors import ErrorConfiguration
+
+    _run(as_json, accept=accept, dry_run=dry_run, errors=ErrorConfiguration(**errors))
+    star = here.import_assets().star
+    is_all_here = star.project == project and not any(source.database for source in star.sources)
+    if landed and is_all_here and not dry_run and not project.engine_url:
+        project.remember("idle", _idle_stamp(project, landed))
+
+
+@click.command()
+@click.argument("sources", nargs=-1)
+@accept_option
+@json_option
+def replay(sources: tuple[str, ...], accept: str | None, as_json: bool) -> None:
+    """Screen quarantined records again, after a screen is mended. New files stay pending."""
+    _run(as_json, replay=sources, accept=accept)
+
+
+@click.command()
+@click.argument("dimension")
+@click.argument("key", nargs=-1, required=True)
+@click.option(
+    "--into", multiple=True, metavar="KEY", help="The real member (once for each key column)."
+)
+@click.option("--expire", is_flag=True, help="Send its rows to the unknown member instead.")
+@click.option("--reason", required=True, callback=_not_blank, help="Why; it is kept in the trail.")
+@accept_option
+@json_option
+def resolve(
+    dimension: str,
+    key: tuple[str, ...],
+    into: tuple[str, ...],
+    expire: bool,
+    reason: str,
+    accept: str | None,
+    as_json: bool,
+) -> None:
+    """Merge the placeholder KEY into a real member, or expire it. Later facts follow."""
+    if bool(into) == expire:
+        raise WrongCall("Give either --into KEY or --expire.")
+    from warehouse.loading.batch import Resolution
+
+    names = [one.name for one in here.declared_star().dimensions]
+    name = dimension if dimension in names else dimension.removeprefix("dim_")
+    _run(as_json, resolve=Resolution(name, key, into or None, reason), accept=accept)
+
+
+@click.command()
+@click.option("--yes", is_flag=True, help="Go on even if some data cannot be reproduced.")
+@click.option("--dry-run", is_flag=True, help="Build and judge the new star, but keep the old.")
+@accept_option
+def rebuild(yes: bool, dry_run: bool, accept: str | None) -> None:
+    """Build the star anew from the landed files, after a key or a type has changed."""
+    from warehouse.loading.rebuilding import irreproducible
+
+    star = here.declared_star()
+    losses = irreproducible(star, star.project, here.engine_of(star.project))
+    say("A rebuild gives out new surrogate keys, and begins the trail and the events anew.")
+    if losses:
+        say("It cannot reproduce:", bold=True)
+        for loss in losses:
+            say(f"  - {loss}")
+        if not (yes or dry_run or (sys.stdin.isatty() and click.confirm("Rebuild all the same?"))):
+            raise WrongCall("Nothing was changed. To rebuild all the same, add --yes.")
+    _run(False, rebuild=True, dry_run=dry_run, accept=accept)
+    if not dry_run and star.project.before_rebuild.exists():
+        say(f"The old warehouse is kept as data/{star.project.before_rebuild.name}.")
+
+
+def _run(as_json: bool, **settings: Any) -> None:
+    from warehouse.loading.batch import Options
+    from warehouse.orchestration.launch import run_job
+
+    star = here.declared_star()
+    options = Options(**settings)
+    try:
+        outcome = run_job(star, star.project, options, _show_progress, _say_waiting)
+    finally:
+        _show_progress("")
+    summarize(outcome, as_json=as_json, dry_run=options.dry_run)
+    if outcome.status == "blocked":
+        sys.exit(1)
+
+
+def _show_progress(doing: str) -> None:
+    if sys.stderr.isatty():
+        click.echo(f"\r\x1b[K{doing}{' ...' if doing else ''}", nl=False, err=True)
+
+
+def _say_waiting() -> None:
+    _show_progress("")
+    say("Waiting for another load to finish.", err=True)
+
+
+def _landing_stamp(project: Project) -> str | None:
+    files = landed_files(project.landing)
+    if not all(file.is_settled for file in files):
+        return None
+    return xxhash.xxh3_64_hexdigest(ascii([(file.name, file.stamp) for file in files]).encode())
+
+
+def _idle_stamp(project: Project, landed: str | None) -> dict[str, object]:
+    """While this stays the same a load would find nothing, and need not import anything."""
+    status = os.stat(project.database) if project.database.exists() else None
+    stored = status and f"{status.st_ino}-{status.st_mtime_ns}"
+    return {"landed": landed, "code": here.unchanged_code(), "stored": stored}

@@ -1,0 +1,32 @@
+"""`warehouse ui`: Dagster's UI and daemon, on the instance that `warehouse load` reports to."""
+
+import os
+import sys
+
+import click
+
+from warehouse.cli import here
+from warehouse.cli.output import say
+
+
+@click.command()
+@click.option("--port", default=3000, show_default=True, type=click.IntRange(1, 65535))
+def ui(port: int) -> None:
+    """Open Dagster's UI on 127.0.0.1, with the sensors and the schedule running."""
+    project = here.declared_star().project
+    say(f"Starting at http://127.0.0.1:{port}. Press Ctrl-C to stop.", bold=True)
+    sys.stdout.flush()
+    has_workspace = (here.root() / "workspace.yaml").exists()
+    target = ["--workspace", "workspace.yaml"] if has_workspace else ["--module-name", "assets"]
+    command = [
+        sys.executable,
+        "-m",
+        "dagster",
+        "dev",
+        *target,
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+    ]
+    os.execve(sys.executable, command, os.environ | {"DAGSTER_HOME": str(project.dagster_home())})

@@ -1,0 +1,84 @@
+"""The commands that undo and tidy: rollback, skip and prune."""
+
+import os
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import click
+
+from warehouse.cli import here
+from warehouse.cli.output import count_of, say
+from warehouse.problems import WrongCall
+from warehouse.project import Project
+
+
+@click.command()
+@click.option("--reason", help="Why; it is kept with the batch.")
+def rollback(reason: str | None) -> None:
+    """Undo the last published batch, and set its files aside until they change."""
+    from warehouse.loading import upkeep
+
+    project = here.project()
+    batch, files = upkeep.rollback(project, here.engine_of(project), reason)
+    say(f"Rolled back batch {batch}.", colour="green", bold=True)
+    if files:
+        say(
+            f"Set aside until they change, or until `warehouse skip --undo FILE`: {count_of(len(files), 'file')}."
+        )
+    for name in files[:10]:
+        say(f"  {name}")
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True)
+@click.option("--reason", default="skipped", help="Why; `warehouse status` shows it.")
+@click.option("--undo", is_flag=True, help="Bring back a file that was skipped or rolled back.")
+def skip(files: tuple[str, ...], reason: str, undo: bool) -> None:
+    """Set pending files, such as claims/2.csv, aside so that the rest can load."""
+    from warehouse.loading import upkeep
+
+    project = here.project()
+    for source, name in [_locate(project, file) for file in files]:
+        if undo:
+            upkeep.bring_back(project, here.engine_of(project), source, name)
+            say(f"{source}/{name} is pending again.")
+        else:
+            upkeep.skip(project, here.engine_of(project), source, name, reason)
+            say(f"{source}/{name} is set aside until it changes, or until `warehouse skip --undo`.")
+
+
+@click.command()
+@click.option(
+    "--older-than", metavar="DAYS", type=click.IntRange(0, 36500), required=True, help="0 for all."
+)
+def prune(older_than: int) -> None:
+    """Erase the trail, events and quarantine of old batches for good, and give the space back."""
+    from warehouse.loading import upkeep
+
+    project = here.project()
+    here.published().close()
+    before = datetime.now(UTC) - timedelta(days=older_than)
+    pruned = upkeep.prune(project, here.engine_of(project), before.replace(tzinfo=None))
+    say(
+        f"Pruned {count_of(pruned.trail, 'row')} of the trail, {count_of(pruned.events, 'event')} "
+        f"and {count_of(pruned.texts, 'quarantined record')}."
+    )
+    for copy in (project.before_rebuild, project.report):
+        if copy.exists() and copy.stat().st_mtime < before.timestamp():
+            copy.unlink()
+            say(f"Removed data/{copy.name}, which held the same.")
+
+
+def _locate(project: Project, file: str) -> tuple[str, str]:
+    """The source and name of a file, given from here, from `landing/`, or by its name alone."""
+    given = Path(os.path.normpath(Path.cwd() / file))
+    parts = (
+        given.relative_to(project.landing) if given.is_relative_to(project.landing) else Path(file)
+    ).parts
+    if len(parts) == 1:
+        folders = project.landing.iterdir() if project.landing.is_dir() else ()
+        holders = [folder.name for folder in folders if (folder / parts[0]).exists()]
+        parts = (*holders, *parts) if len(holders) == 1 else parts
+    if len(parts) < 2 or parts[0] in ("..", "/"):
+        raise WrongCall(f"Name {file!r} with its source, as in claims/2.csv.")
+    return parts[0], "/".join(parts[1:])

@@ -1,0 +1,42 @@
+"""Run the job in this process, for the command line."""
+
+from collections.abc import Callable
+
+import dagster as dg
+
+from warehouse.declarations.star import Star
+from warehouse.loading.batch import Options
+from warehouse.loading.outcome import Outcome
+from warehouse.orchestration.definitions import JOB, build_definitions
+from warehouse.orchestration.resources import Run, open_load
+from warehouse.problems import Problem
+from warehouse.project import Project
+
+
+def run_job(
+    star: Star,
+    project: Project,
+    options: Options,
+    on_step: Callable[[str], None],
+    on_wait: Callable[[], None],
+) -> Outcome:
+    """A dry run, and a load with nothing to do, leave no run behind."""
+    with open_load(star, project, options, on_wait) as load:
+        if not load.begin() or options.dry_run:
+            return load.run()
+        run = Run(load, on_step)
+        job = build_definitions(star, project).resolve_job_def(JOB)
+        with dg.DagsterInstance.from_config(str(project.dagster_home())) as instance:
+            job.execute_in_process(
+                instance=instance,
+                resources={"load": run},
+                run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
+                tags={"warehouse/command": options.command},
+                raise_on_error=False,
+            )
+        if run.problem:
+            raise run.problem
+        outcome = load.judge()
+        if outcome.status == "ready":
+            raise Problem("The Dagster run ended before it published. See it in `warehouse ui`.")
+        return outcome

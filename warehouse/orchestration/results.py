@@ -1,0 +1,155 @@
+"""What the UI shows of a step: counts, columns, failing rows and each rule against its band."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import dagster as dg
+
+from warehouse import sql
+from warehouse.loading.batch import Batch
+from warehouse.loading.findings import COLUMNS
+from warehouse.loading.screens import Screen
+from warehouse.loading.staging import Staging
+from warehouse.loading.views import late_members
+from warehouse.loading.work import Work, together
+from warehouse.orchestration.plots import band_plot
+
+_SAMPLE = ["file", "line", "record", "column", "reason", "value", "action", "message"]
+_DAYS_PLOTTED = 90
+
+
+def column_schema(columns: sql.Columns) -> dict[str, Any]:
+    listed = [dg.TableColumn(name, kind) for name, kind in columns.items()]
+    return {"dagster/column_schema": dg.TableSchema(listed)}
+
+
+def counts_of(batch: Batch, holder: str) -> dict[str, Any]:
+    counts = {name: count for name, count in asdict(batch.counts[holder]).items() if count}
+    return {"dagster/row_count": batch.table(f"presentation.{holder}").count, **counts}
+
+
+def waiting_on(batch: Batch, dimension: str) -> dict[str, Any]:
+    query = f"""
+        SELECT target_table, role, waiting_as, members, records, since
+        FROM ({late_members(batch.star, dimension)}) AS waiting ORDER BY 1, 2, 3
+    """
+    rows = batch.session.rows(query)
+    found = {
+        "new placeholders": batch.counts[dimension].placeholders,
+        "members awaited": max((row[3] for row in rows), default=0),
+        "rows waiting": sum(row[4] for row in rows),
+    }
+    if not rows:
+        return found
+    since = f"{min(row[5] for row in rows):%Y-%m-%d %H:%M} UTC"
+    columns = ["table", "role", "waiting as", "members", "rows", "since"]
+    return found | {"waiting since": since, "waiting": _table(columns, rows)}
+
+
+@dataclass(frozen=True)
+class Found:
+    """What some screens found: counts by screen, reason and action, and where to get samples."""
+
+    failed: Counter[tuple[str, str, str]]
+    failures: Mapping[str, list[Work]]
+
+
+def found_in(batch: Batch) -> Found:
+    return Found(batch.findings.failed, batch.findings.by_screen)
+
+
+def found_by(staging: Staging) -> Found:
+    """A source's own failures, which are known before any table has taken its records."""
+    batch, name, faults = staging.batch, staging.source.name, staging.faults
+    found = Found(batch.findings.singles.copy(), defaultdict(list))
+    found.failures[f"{name}.structure"].extend(batch.findings.by_screen[f"{name}.structure"])
+    if faults:
+        columns = sql.nulls(COLUMNS) | {c: c for c in COLUMNS if not c.startswith("record_")}
+        columns["screen"] = f"{sql.literal(name + '.')} || screen"
+        faults = Work(f"(SELECT {sql.selecting(columns)} FROM {faults} AS f)", faults.count)
+        tally = f"SELECT screen, reason, action, count(*) FROM {faults} AS f GROUP BY 1, 2, 3"
+        for screen, reason, action, count in batch.session.rows(tally):
+            found.failed[screen, reason, action] += count
+        for check in ("structure", "schema"):
+            found.failures[f"{name}.{check}"].append(faults)
+    return found
+
+
+def check_result(
+    batch: Batch, found: Found, screen: Screen, spec: dg.AssetCheckSpec
+) -> dg.AssetCheckResult | None:
+    """How a screen fared. A rule that had no day before it has no result."""
+    reasons: Counter[str] = Counter()
+    actions: Counter[str] = Counter()
+    for (name, reason, action), count in found.failed.items():
+        if name == screen.name:
+            reasons[reason] += count
+            actions[action] += count
+    metadata: dict[str, Any] = {"failures": reasons.total(), **reasons}
+    description = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
+    passed = not reasons or (screen.kind != "rule" and set(actions) == {"note"})
+    if screen.kind == "volume rule":
+        if not (verdicts := batch.findings.verdicts.get(screen.name)):
+            return None
+        metadata |= _band(batch, screen) | {f"days {word}": n for word, n in verdicts.items()}
+        passed = not reasons and bool(verdicts["passed"])
+        description = description or ("" if passed else "Not judged: too little history.")
+    if reasons and (failures := together(found.failures.get(screen.name, []), list(COLUMNS))):
+        metadata["sample"] = _sample(batch, screen, failures)
+    is_fatal = actions["reject"] or actions["halt"]
+    return dg.AssetCheckResult(
+        asset_key=spec.asset_key,
+        check_name=spec.name,
+        passed=passed,
+        severity=dg.AssetCheckSeverity.ERROR if is_fatal else dg.AssetCheckSeverity.WARN,
+        description=description or None,
+        metadata=metadata,
+    )
+
+
+def reasons_table(reasons: list[str]) -> dg.TableMetadataValue:
+    return _table(["reason"], [(reason,) for reason in reasons[:50]])
+
+
+def _sample(batch: Batch, screen: Screen, failures: Work) -> dg.TableMetadataValue:
+    first = f"""(
+        SELECT * FROM {failures} AS f WHERE screen = {sql.literal(screen.name)}
+        ORDER BY abs(_record), column_name LIMIT 10
+    )"""
+    rows = batch.session.rows(
+        f"""
+        SELECT d.source_file, CASE WHEN f._record > 0 THEN nullif({sql.line_of("f")}, 0) END,
+               f.record_id, f.column_name, f.reason, f.value, f.action, f.message
+        FROM {first} AS f
+        LEFT JOIN ledger.delivery AS d ON d.delivery_id = {sql.delivery_of("f")}
+        ORDER BY abs(f._record), f.column_name
+        """
+    )
+    return _table(_SAMPLE, list({(*row[:2], *row[3:]): row for row in rows}.values()))
+
+
+def _band(batch: Batch, screen: Screen) -> dict[str, Any]:
+    rows = batch.session.rows(
+        f"""
+        SELECT day, verdict, value, baseline, low, high FROM quality.rule_verdict
+        WHERE target_table = {sql.literal(screen.owner)} AND rule = {sql.literal(screen.check)}
+        ORDER BY day DESC, _batch DESC LIMIT {_DAYS_PLOTTED}
+        """
+    )
+    days = sorted({row[0]: row for row in reversed(rows)}.values())
+    day, _, *figures = days[-1]
+    named = zip(("value", "baseline", "low", "high"), figures, strict=True)
+    latest = {name: figure for name, figure in named if figure is not None}
+    return {"latest day": day.isoformat(), **latest, "plot": dg.MetadataValue.md(band_plot(days))}
+
+
+def _table(columns: list[str], rows: list[tuple[Any, ...]]) -> dg.TableMetadataValue:
+    """Tables, unlike descriptions, are not read as Markdown, so users' text goes only here."""
+
+    def cell(value: object) -> str | int | None:
+        return value if value is None or isinstance(value, int) else str(value)
+
+    records = [dg.TableRecord(dict(zip(columns, map(cell, row), strict=True))) for row in rows]
+    return dg.MetadataValue.table(records, dg.TableSchema([dg.TableColumn(c) for c in columns]))
