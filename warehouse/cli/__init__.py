@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from warehouse.cli import load, status, ui, upkeep
+from warehouse.cli import errors, load, report, status, ui, upkeep
 from warehouse.cli.output import say
 from warehouse.problems import Problem
 
@@ -21,6 +21,8 @@ for command in (
     load.resolve,
     load.rebuild,
     status.status,
+    errors.errors,
+    report.report,
     ui.ui,
     upkeep.rollback,
     upkeep.skip,

@@ -19,19 +19,30 @@ EVENT_VIEWS = {
         JOIN quality.batch AS b ON b.batch_id = e.batch_id
     """,
     "quality.errors_by_source": """
-        SELECT source_system, target_table, severity, count(*) AS events
+        SELECT source_system, target_table, severity, count(*) AS events,
+               max(batch_id) AS last_batch_id
         FROM quality.error_event GROUP BY source_system, target_table, severity
     """,
     "quality.errors_by_day": """
-        SELECT date_key, severity, count(*) AS events
-        FROM quality.error_event GROUP BY date_key, severity
+        SELECT date_key,
+               CAST(substr(digits, 1, 4) || '-' || substr(digits, 5, 2) || '-' || substr(digits, 7, 2) AS DATE) AS day,
+               severity, events
+        FROM (
+            SELECT date_key, CAST(date_key AS VARCHAR) AS digits, severity, count(*) AS events
+            FROM quality.error_event GROUP BY date_key, severity
+        ) AS counted
     """,
     "quality.errors_by_column": """
-        SELECT target_table, column_name, error_reason, count(*) AS failures
-        FROM quality.error_event_detail GROUP BY target_table, column_name, error_reason
+        SELECT d.target_table, d.column_name, d.error_reason, e.severity, count(*) AS failures,
+               max(e.batch_id) AS last_batch_id
+        FROM quality.error_event_detail AS d
+        JOIN quality.error_event AS e ON e.error_event_key = d.error_event_key
+        GROUP BY d.target_table, d.column_name, d.error_reason, e.severity
     """,
     "quality.last_blocked": """
-        SELECT batch_id, finished_at, reason FROM quality.batch
+        SELECT batch_id, finished_at, reason,
+               batch_id = (SELECT max(batch_id) FROM quality.batch) AS is_last_batch
+        FROM quality.batch
         WHERE batch_id = (SELECT max(batch_id) FROM quality.batch WHERE status = 'blocked')
     """,
 }
@@ -143,4 +154,7 @@ def _flagged_share(star: Star) -> str:
         )"""
         for table in star.tables
     ]
-    return f"SELECT * FROM {sql.union(parts)} AS shares"
+    return f"""
+        SELECT target_table, records, flagged, CAST(flagged AS DOUBLE) / nullif(records, 0) AS share
+        FROM {sql.union(parts)} AS counted
+    """
