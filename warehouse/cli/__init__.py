@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from warehouse.cli import errors, load, report, status, ui, upkeep
+from warehouse.cli import errors, init, load, report, status, ui, upkeep
 from warehouse.cli.output import say
 from warehouse.problems import Problem
 
@@ -16,6 +16,7 @@ def warehouse() -> None:
 
 
 for command in (
+    init.init,
     load.load,
     load.replay,
     load.resolve,

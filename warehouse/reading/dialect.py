@@ -27,11 +27,9 @@ class Dialect:
 
 def learn(blocks: Blocks, source: Source) -> Dialect:
     """Find the dialect, and leave `blocks` at the line after the header."""
-    top, lines = _top(blocks)
-    if not any(line.strip() for line in lines):
-        raise UnreadableFile(EMPTY)
-    hint = re.fullmatch(r'"?sep=([ -~\t])"?[,;\t|]*\s*', lines[0], re.IGNORECASE)
-    separators = source.separator or (hint[1] if hint else SEPARATORS)
+    top, lines = top_lines(blocks)
+    hint = hinted_separator(lines)
+    separators = source.separator or hint or SEPARATORS
     if source.header:
         separator, header, skipped = _find_header(lines, separators, source)
     else:
@@ -45,7 +43,15 @@ def learn(blocks: Blocks, source: Source) -> Dialect:
     return Dialect(separator, header, width)
 
 
-def _top(blocks: Blocks) -> tuple[bytes, list[str]]:
+def hinted_separator(lines: Sequence[str]) -> str | None:
+    """The separator that a `sep=;` first line names. Refuses a file of only blank lines."""
+    if not any(line.strip() for line in lines):
+        raise UnreadableFile(EMPTY)
+    hint = re.fullmatch(r'"?sep=([ -~\t])"?[,;\t|]*\s*', lines[0], re.IGNORECASE)
+    return hint[1] if hint else None
+
+
+def top_lines(blocks: Blocks) -> tuple[bytes, list[str]]:
     """The file's first blocks, and their first lines."""
     for top, ended in blocks:
         lines = [line[0].decode() for line in islice(re.finditer(rb".*\n", top), SAMPLE_LINES)]
@@ -80,7 +86,7 @@ def _row(lines: Sequence[str], start: int, separator: str) -> tuple[list[str], i
         return [], start + 1
 
 
-def _rows(lines: Sequence[str], separator: str) -> Iterator[list[str]]:
+def filled_rows(lines: Sequence[str], separator: str) -> Iterator[list[str]]:
     start = 0
     while start < len(lines):
         cells, start = _row(lines, start, separator)
@@ -93,6 +99,6 @@ def _widths(lines: Sequence[str], separator: str, header: headers.Header) -> Cou
     named = max((at + 1 for at, cell in enumerate(header.cells) if cell.strip()), default=0)
     return Counter(
         len(cells)
-        for cells in islice(_rows(lines, separator), SAMPLE_RECORDS)
+        for cells in islice(filled_rows(lines, separator), SAMPLE_RECORDS)
         if len(cells) >= named and not "".join(cells[len(header.cells) :]).strip()
     )

@@ -1,6 +1,7 @@
 """Read one delivered file, whatever its format, and turn every failure into a refusal."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from warehouse.reading.sheets import read_sheet
 Reader = Callable[[Path, Source, pl.Series | None], Iterator[Chunk]]
 """Given lines, a reader may leave out the records on other lines."""
 
+TEXT_READERS = (read_delimited, read_json_lines)
 _READERS: dict[str, Reader] = {
     **dict.fromkeys([".parquet", ".parq", ".pq"], read_parquet),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], read_json_lines),
@@ -35,14 +37,21 @@ _OTHER_SIGNATURES = {
 
 def read(path: Path, source: Source, lines: pl.Series | None = None) -> Iterator[Chunk]:
     """Yield the file's records in order; with `lines`, only those that start on these lines."""
-    try:
+    with refusing():
         before, chunk = _version(path), None
-        for index, chunk in enumerate(_reader(path)(path, source, lines)):
+        for index, chunk in enumerate(reader_of(path)(path, source, lines)):
             yield _narrowed(replace(chunk, extra_columns=()) if index else chunk, lines)
         if chunk is None:
             raise UnreadableFile(EMPTY)
         if _version(path) != before:
             raise UnreadableFile("It changed while it was read. Load again once it is complete.")
+
+
+@contextmanager
+def refusing() -> Iterator[None]:
+    """Whatever goes wrong with a file inside this block is raised as UnreadableFile."""
+    try:
+        yield
     except UnreadableFile:
         raise
     # Each library has its own errors for damaged input, and those written in Rust may panic.
@@ -55,7 +64,7 @@ def _version(path: Path) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
 
-def _reader(path: Path) -> Reader:
+def reader_of(path: Path) -> Reader:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in _OTHER_SUFFIXES.split():
         raise _other_kind(f"a {suffix} file")
@@ -65,7 +74,7 @@ def _reader(path: Path) -> Reader:
     if not start:
         raise UnreadableFile(EMPTY)
     for signature, kind in _OTHER_SIGNATURES.items():
-        if start.startswith(signature) and reader in (read_delimited, read_json_lines):
+        if start.startswith(signature) and reader in TEXT_READERS:
             raise _other_kind(kind)
     return reader
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -46,11 +47,24 @@ def required(source: Source) -> list[str]:
     ]
 
 
-def meanings(cells: Iterable[str], source: Source) -> list[str | None]:
+def meanings(cells: Sequence[str], source: Source) -> list[str | None]:
     """The declared column that each header stands for. An exact spelling comes first."""
     exact = {name: name for name in source.columns} | dict(source.rename)
-    loose = {_fold(header): name for header, name in exact.items()}
-    return [exact.get(cell) or loose.get(_fold(cell)) for cell in cells]
+    loose = {fold(header): name for header, name in exact.items()}
+    return [
+        source.rename.get(label) or exact.get(cell) or loose.get(fold(cell))
+        for cell, label in zip(cells, labels(cells), strict=True)
+    ]
+
+
+def labels(cells: Sequence[str]) -> list[str]:
+    """What `rename` calls each header: the second `amount` in a row is `amount#2`."""
+    seen: Counter[str] = Counter()
+    found = []
+    for cell in cells:
+        seen[cell] += 1
+        found.append(f"{cell}#{seen[cell]}" if seen[cell] > 1 else cell)
+    return found
 
 
 def match(
@@ -108,7 +122,8 @@ def match_row(rows: Sequence[Sequence[str]], index: int, source: Source) -> Head
 
 
 @lru_cache(maxsize=4096)
-def _fold(header: str) -> str:
+def fold(header: str) -> str:
+    """What is left of a header once case, spacing and punctuation are set aside."""
     return re.sub(r"[\s_.\-\ufeff]", "", unicodedata.normalize("NFKC", header).casefold())
 
 

@@ -16,6 +16,7 @@ SAMPLE_RECORDS = 1_000
 """Undeclared keys are looked for in this many records."""
 
 STRING = r'"(?:[^"\\]|\\.)*"'
+KEY = rf"{STRING}\s*:"
 TEXT = pl.col("text")
 NOT_AN_OBJECT = "The line is not one JSON object. Write each record whole, on a line of its own."
 
@@ -26,14 +27,7 @@ def read_json_lines(path: Path, source: Source, lines: pl.Series | None) -> Iter
     # Writers leave out a key whose value is null, so only the others can be found missing.
     needed = [name for name in required if not source.may_be_null(name)]
     for block, _ in blocks:
-        texts = pl.Series("text", [block.decode()]).str.head(-1).str.split("\n").explode()
-        rows = texts.str.strip_suffix("\r").to_frame()
-        rows = rows.with_columns(pl.int_range(pl.len()).add(blocks.line).alias(LINE))
-        if blocks.line == 1 and block.lstrip().startswith((b"[", b"{\n", b"{\r")):
-            raise UnreadableFile("It is a JSON document. Deliver one object a line.", line=1)
-        blocks.line += rows.height
-        rows = rows.filter(TEXT.str.contains(r"\S"))
-        _check_depth(rows)
+        rows = split(block, blocks)
         records, keys, malformed = _parse(rows, source)
         header = headers.match(keys, source, needed if keys else ())
         if keys:
@@ -42,6 +36,19 @@ def read_json_lines(path: Path, source: Source, lines: pl.Series | None) -> Iter
         columns |= {name: pl.lit(records[keys[at]]) for name, at in header.positions.items()}
         sound = rows.select(LINE).join(malformed, LINE, "anti", maintain_order="left")
         yield Chunk(sound.with_columns(**columns), malformed, header.extra)
+
+
+def split(block: bytes, blocks: Blocks) -> pl.DataFrame:
+    """The `text` and `_line` of each line of the block that is not blank."""
+    texts = pl.Series("text", [block.decode()]).str.head(-1).str.split("\n").explode()
+    rows = texts.str.strip_suffix("\r").to_frame()
+    rows = rows.with_columns(pl.int_range(pl.len()).add(blocks.line).alias(LINE))
+    if blocks.line == 1 and block.lstrip().startswith((b"[", b"{\n", b"{\r")):
+        raise UnreadableFile("It is a JSON document. Deliver one object a line.", line=1)
+    blocks.line += rows.height
+    rows = rows.filter(TEXT.str.contains(r"\S"))
+    _check_depth(rows)
+    return rows
 
 
 def _parse(rows: pl.DataFrame, source: Source) -> tuple[pl.DataFrame, list[str], pl.DataFrame]:
@@ -69,7 +76,7 @@ def _decode(texts: pl.Series, schema: dict[str, type[pl.String]]) -> pl.DataFram
 
 def _declared_keys(texts: pl.Series, source: Source) -> dict[str, str]:
     """Each key, at any depth and as spelled, quotes and all, that means a declared column."""
-    found = texts.str.extract_all(rf"{STRING}\s*:").explode().drop_nulls().unique()
+    found = texts.str.extract_all(KEY).explode().drop_nulls().unique()
     declared = {}
     for spelling in found.str.strip_chars_end(": \t").sort():
         with suppress(ValueError):

@@ -84,9 +84,14 @@ def landed_files(folder: Path, pattern: str | None = None) -> list[LandedFile]:
     return sorted(files, key=lambda file: (_natural(file.name), file.name))
 
 
+def is_passed_over(name: str) -> bool:
+    """Whether this is the name of a hidden file, a marker or an unfinished upload."""
+    return bool(_PASSED_OVER.search(name))
+
+
 def _walk(folder: str, prefix: str) -> Iterator[LandedFile]:
     try:
-        entries = [entry for entry in os.scandir(folder) if not _PASSED_OVER.search(entry.name)]
+        entries = [entry for entry in os.scandir(folder) if not is_passed_over(entry.name)]
     except FileNotFoundError:
         return
     for entry in entries:

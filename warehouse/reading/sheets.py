@@ -25,9 +25,7 @@ Row = Sequence[Any]
 
 
 def read_sheet(path: Path, source: Source, lines: pl.Series | None) -> Iterator[Chunk]:
-    with path.open("rb") as file:
-        _check_size(file, path.stat().st_size)
-        sheet = _choose(CalamineWorkbook.from_filelike(file), source)
+    sheet = _choose(open_workbook(path), source)
     if sheet.start is None:
         raise UnreadableFile(f"The sheet {sheet.name!r} is empty. Name another with sheet=.")
     header, skipped = _header(sheet, source)
@@ -39,6 +37,23 @@ def read_sheet(path: Path, source: Source, lines: pl.Series | None) -> Iterator[
         skipped += size
         if len(batch) < size:
             return
+
+
+def open_workbook(path: Path) -> CalamineWorkbook:
+    with path.open("rb") as file:
+        _check_size(file, path.stat().st_size)
+        return CalamineWorkbook.from_filelike(file)
+
+
+def visible_sheets(workbook: CalamineWorkbook) -> list[str]:
+    sheets = workbook.sheets_metadata
+    return [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
+
+
+def top_rows(sheet: CalamineSheet) -> list[list[str]]:
+    """The rows that may hold the header, as text."""
+    top = islice(_rows(sheet), limits.ROWS_ABOVE_HEADER + 1)
+    return [[_text(cell, None, None) or "" for cell in row] for row in top]
 
 
 def _rows(sheet: CalamineSheet) -> Iterator[Row]:
@@ -78,9 +93,7 @@ def _choose(workbook: CalamineWorkbook, source: Source) -> CalamineSheet:
             hint = suggest(source.sheet, workbook.sheet_names)
             raise UnreadableFile(f"It has no sheet {source.sheet!r}; see sheet=. {hint}".strip())
         return load(source.sheet)
-    visible = [
-        each.name for each in workbook.sheets_metadata if each.visible == SheetVisibleEnum.Visible
-    ]
+    visible = visible_sheets(workbook)
     fitting = visible[1:] and [name for name in visible if _fits(load(name), source)]
     if len(fitting) > 1:
         raise UnreadableFile(
@@ -100,8 +113,7 @@ def _header(sheet: CalamineSheet, source: Source) -> tuple[headers.Header, int]:
     """The header, and the number of the row that it is on."""
     if not source.header:
         return headers.positional(source), 0
-    top = islice(_rows(sheet), limits.ROWS_ABOVE_HEADER + 1)
-    rows = [[_text(cell, None, source) or "" for cell in row] for row in top]
+    rows = top_rows(sheet)
     _, index = headers.best_row(rows, source)
     return headers.match_row(rows, index, source), index + 1
 
@@ -114,7 +126,9 @@ def _chunk(rows: list[Row], line: int, header: headers.Header, source: Source) -
     for at, field in enumerate(field_names(width)):
         cells = [row[at] if at < len(row) else None for row in rows]
         dtype = source.dtypes[names[at]] if at in names else None
-        grid[field] = pl.Series([_text(cell, dtype, source) for cell in cells], dtype=pl.String)
+        grid[field] = pl.Series(
+            [_text(cell, dtype, source.decimal) for cell in cells], dtype=pl.String
+        )
         if dtype is not None:
             for number, cell in enumerate(cells, line):
                 if fault := _fault(cell, dtype):
@@ -138,7 +152,7 @@ def _fault(cell: Any, dtype: pl.DataType) -> str | None:
     return None
 
 
-def _text(cell: Any, dtype: pl.DataType | None, source: Source) -> str | None:
+def _text(cell: Any, dtype: pl.DataType | None, decimal: str | None) -> str | None:
     """A cell as the source would spell it in a text file."""
     if cell is None or isinstance(cell, str):
         return cell
@@ -147,9 +161,7 @@ def _text(cell: Any, dtype: pl.DataType | None, source: Source) -> str | None:
             return str(int(cell))
         # A spreadsheet shows 15 digits; what lies beyond is the noise of binary arithmetic.
         digits = repr(cell) if dtype and dtype.is_float() else f"{cell:.15g}"
-        return (
-            digits.replace(".", source.decimal or ".") if dtype and dtype.is_numeric() else digits
-        )
+        return digits.replace(".", decimal or ".") if dtype and dtype.is_numeric() else digits
     if isinstance(cell, date | time):
         return cell.isoformat()
     return cell.value if isinstance(cell, CellError) else str(cell).lower()

@@ -13,7 +13,7 @@ from warehouse.screening.numbers import Exact, Float
 from warehouse.screening.rendering import as_text
 from warehouse.screening.times import Date, TimeOfDay, Timestamp
 
-_NO_VALUE = r"^(?i:NA|N/A|NULL)$"
+NO_VALUE = r"^(?i:NA|N/A|NULL)$"
 """What means NULL in a column that is not text."""
 
 
@@ -66,7 +66,7 @@ class Typing:
         name, kind = column.name, self._kinds[column.name]
         is_value = ~TEXT.is_in(["", *self._source.nulls])
         if not isinstance(kind, Text):
-            is_value &= ~TEXT.str.contains(_NO_VALUE)
+            is_value &= ~TEXT.str.contains(NO_VALUE)
         rows = (column.is_not_null() & values.is_null()).arg_true()
         text = as_text(column.gather(rows), self._source).str.strip_chars()
         rows, text = pl.DataFrame({"row": rows, "text": text}).filter(is_value)

@@ -1,0 +1,149 @@
+"""The text of a proposed project's assets/ package."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+
+import duckdb
+
+from warehouse.scaffold import names
+from warehouse.scaffold.checks_code import model_names
+from warehouse.scaffold.proposal import Column, Link, Table
+from warehouse.scaffold.python_text import (
+    Code,
+    assignment,
+    call,
+    importing,
+    listed,
+    literal,
+    module,
+)
+from warehouse.sql import quote
+
+
+def assets_files(tables: Sequence[Table]) -> dict[str, str]:
+    dimensions = sorted((table for table in tables if table.is_dimension), key=_depth)
+    facts = [table for table in tables if not table.is_dimension]
+    sources = {table.source for table in tables}
+    queries = {t: names.free(f"{t.source}_joined", sources) for t in facts if t.header}
+    return {
+        "assets/__init__.py": _star(dimensions, facts),
+        "assets/staging.py": _staging(tables, queries),
+        "assets/dimensions.py": _dimensions(dimensions),
+        "assets/facts.py": _facts(facts, queries),
+        "assets/presentation.py": module(
+            "Tables for readers: declare each as a Mart, and list it in the star's marts=.", []
+        ),
+    }
+
+
+def _star(dimensions: list[Table], facts: list[Table]) -> str:
+    groups = {"dimensions": [t.name for t in dimensions], "facts": [t.name for t in facts]}
+    imports = [importing(f"assets.{group}", members) for group, members in groups.items()]
+    star = call("Warehouse", **{group: listed(members) for group, members in groups.items()})
+    return module(
+        "The star.",
+        [*imports, "from warehouse import Warehouse"],
+        assignment("star", star) + "\ndefs = star.definitions()",
+    )
+
+
+def _staging(tables: Sequence[Table], queries: dict[Table, str]) -> str:
+    sources = []
+    for table, model in model_names(tables).items():
+        settings = table.file_settings() | table.value_settings()
+        given = {setting: literal(value) for setting, value in settings.items()}
+        source = call("Source", literal(table.source), f"schemas.{model}", **given)
+        sources.append(assignment(table.source, source))
+    imports = importing("warehouse", ["Source", *["Query"] * bool(queries)])
+    return module(
+        "Where records come from. Each source reads the files in landing/<name>/.",
+        ["from checks import schemas", imports],
+        "\n".join(sources),
+        *(_query(name, table, table.header) for table, name in queries.items() if table.header),
+    )
+
+
+def _query(name: str, table: Table, header: Link) -> str:
+    pairs = zip(header.columns, header.target.key, strict=True)
+    lines = [
+        f"SELECT l.*, {', '.join(f'h.{_sql(column.name)}' for column in table.borrowed)}",
+        f"FROM {_sql(table.source)} AS l",
+        f"LEFT JOIN {_sql(header.target.source)} AS h ON "
+        + " AND ".join(f"h.{_sql(key.name)} = l.{_sql(ours.name)}" for ours, key in pairs),
+    ]
+    text = "\n    ".join(['"""', *lines, '"""'])
+    sources = listed([table.source, header.target.source])
+    return assignment(name, call("Query", literal(name), text, sources=sources))
+
+
+def _dimensions(dimensions: list[Table]) -> str:
+    return module(
+        "Who and what the facts are about.",
+        _imports("Dimension", dimensions),
+        *(
+            _table("Dimension", t, t.source, type2=literal([c.name for c in t.type2]))
+            for t in dimensions
+        ),
+    )
+
+
+def _facts(facts: list[Table], queries: dict[Table, str]) -> str:
+    targets = (link.target.name for table in facts for link in table.links)
+    rules = ["from checks import rules"] * any(table.measure for table in facts)
+    declared = (
+        _table(
+            "Fact",
+            table,
+            queries.get(table, table.source),
+            date=_named([table.date] if table.date else []),
+            dates=literal({role: column.name for role, column in table.dates.items()}),
+            rules=f"rules.{table.name}_rules" if table.measure else None,
+        )
+        for table in facts
+    )
+    imports = _imports("Fact", facts, importing("assets.dimensions", targets), *rules)
+    return module("What is measured.", imports, *declared)
+
+
+def _imports(kind: str, tables: list[Table], *others: str) -> list[str]:
+    kinds = [kind, *["Reference"] * any(table.links for table in tables)]
+    return ["from assets import staging", *others, importing("warehouse", kinds)] if tables else []
+
+
+def _table(kind: str, table: Table, source: str, **settings: Code | None) -> str:
+    declaration = call(
+        kind,
+        literal(table.name),
+        f"staging.{source}",
+        key=_named(table.key),
+        changed_at=_named([table.changed_at] if table.changed_at else []),
+        **settings,
+        references=listed(_reference(table, link) for link in table.links),
+    )
+    return assignment(table.name, declaration)
+
+
+def _reference(table: Table, link: Link) -> Code:
+    target = literal("self") if link.target is table else link.target.name
+    role = literal(link.role) if link.role != link.target.name else None
+    return call("Reference", target, _named(link.columns), role=role)
+
+
+def _named(columns: list[Column]) -> Code:
+    return literal(columns[0].name if len(columns) == 1 else [column.name for column in columns])
+
+
+def _depth(table: Table) -> int:
+    return 1 + max((_depth(k.target) for k in table.links if k.target is not table), default=0)
+
+
+def _sql(name: str) -> str:
+    return name if re.fullmatch(r"[a-z0-9_]+", name) and name not in _keywords() else quote(name)
+
+
+@cache
+def _keywords() -> set[str]:
+    with duckdb.connect() as connection:
+        found = connection.execute("SELECT keyword_name FROM duckdb_keywords()").fetchall()
+    return {word for (word,) in found}

@@ -1,0 +1,51 @@
+"""The steps from the user's files to a proposed star, in order."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from warehouse.scaffold import keys, links, shape
+from warehouse.scaffold.column_types import choose_types
+from warehouse.scaffold.naming import name_everything
+from warehouse.scaffold.proposal import Table
+from warehouse.scaffold.store import Store
+from warehouse.scaffold.tally import Tally
+
+
+def infer(tables: Sequence[Table], progress: Callable[[str], None]) -> None:
+    """Fill in the proposal for each source, from every record of its files."""
+    with TemporaryDirectory() as folder, closing(Store(Path(folder))) as store:
+        for table in tables:
+            progress(f"Profiling {table.source}")
+            store.read(table)
+            choose_types(table, {c: Tally(store.values(table, c)) for c in table.columns})
+            store.type(table)
+            keys.find_own_key(table, store)
+            if not table.key:
+                keys.find_dated_key(table, store)
+        progress("Looking for references")
+        _relate(tables, store)
+        shape.classify(tables)
+        for table in tables:
+            if table.is_dimension:
+                keys.find_history(table, store)
+            elif not table.key:
+                keys.find_joint_key(table, store)
+        shape.join_headers(tables)
+        for table in tables:
+            shape.choose_measure(table, store)
+    links.align_types(tables)
+    name_everything(tables)
+
+
+def _relate(tables: Sequence[Table], store: Store) -> None:
+    """Links help to find the keys of several columns, which may then be linked to in turn."""
+    keyed = [table for table in tables if table.key]
+    for table in tables:
+        links.find_links(table, keyed, store)
+        if not table.key:
+            keys.find_joint_key(table, store)
+    lists = [t for t in tables if t.key[1:] and not any(column.is_time for column in t.columns)]
+    for table in tables:
+        links.find_links(table, lists, store)

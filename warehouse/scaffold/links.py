@@ -1,0 +1,101 @@
+"""Find the columns that hold another table's key."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from warehouse.reading.headers import fold
+from warehouse.scaffold import names
+from warehouse.scaffold.proposal import Column, Link, Table
+from warehouse.scaffold.store import Store
+
+_WITH_NAME, _WITHOUT_NAME = 0.3, 0.9
+"""The share of records that must find a member, with and without a name to go by."""
+
+
+def find_links(table: Table, targets: Sequence[Table], store: Store) -> None:
+    """Give each column that is still free its likeliest target, never closing a circle."""
+    found = [
+        (is_named, Link(columns, target, share))
+        for target in targets
+        for columns, is_named in _candidates(table, target)
+        if (share := _share(table, columns, target, store))
+        >= (_WITH_NAME if is_named else _WITHOUT_NAME)
+    ]
+    for _, link in sorted(found, key=lambda each: (not each[0], -each[1].share)):
+        taken = (other for other in table.links if set(other.columns) >= set(link.columns))
+        if not any(taken) and (link.target is table or not _reaches(link.target, table)):
+            table.links.append(link)
+    table.links.sort(key=lambda link: table.columns.index(link.columns[0]))
+
+
+def align_types(tables: Sequence[Table]) -> None:
+    """Where a key is text on one side of a link and a number on the other, both become text."""
+    pairs = [
+        pair
+        for table in tables
+        for link in table.links
+        for pair in zip(link.columns, link.target.key, strict=True)
+    ]
+    while odd := [
+        c for a, b in pairs if a.dtype != b.dtype for c in (a, b) if c.dtype != pl.String
+    ]:
+        for column in odd:
+            column.dtype, column.note = pl.String(), "Text, like the column that it is joined to."
+
+
+def _candidates(table: Table, target: Table) -> Iterator[tuple[list[Column], bool]]:
+    """Columns that may hold the target's key, and whether their names say so."""
+    usable = {column.name: column for column in table.columns if column.distinct}
+    if len(target.key) > 1:
+        columns = [usable[k.name] for k in target.key if _is_like(usable.get(k.name), k)]
+        if target is not table and len(columns) == len(target.key):
+            yield columns, True
+        return
+    key = target.key[0]
+    for column in usable.values():
+        if column is key or not _is_like(column, key):
+            continue
+        is_own_key = table.key == [column]
+        if target is table:
+            if names.PARENT.search(column.name):
+                yield [column], True
+        elif _is_named(column, target):
+            if not (is_own_key and table.is_named_for(column)):
+                yield [column], True
+        elif column.dtype == key.dtype != pl.Int64 and column.distinct > 1 and not is_own_key:
+            yield [column], False
+
+
+def _is_like(column: Column | None, key: Column) -> bool:
+    either = (pl.String, pl.Int64)
+    return column is not None and (
+        column.dtype == key.dtype or (column.dtype in either and key.dtype in either)
+    )
+
+
+def _is_named(column: Column, target: Table) -> bool:
+    key = target.key[0].name
+    if not names.GENERIC.fullmatch(key) and f"_{column.name}".endswith(f"_{key}"):
+        return True
+    is_subject = f"_{names.stem(column.name)}".endswith(f"_{target.subject}")
+    return is_subject or fold(column.name) == fold(target.subject + key)
+
+
+def _share(table: Table, columns: list[Column], target: Table, store: Store) -> float:
+    def listed(chosen: list[Column]) -> str:
+        return ", ".join(f"CAST({c.slot} AS VARCHAR) AS k{n}" for n, c in enumerate(chosen))
+
+    keys = [f"k{n}" for n in range(len(columns))]
+    return store.row(f"""
+        SELECT coalesce(sum(records) FILTER (is_member) / sum(records), 0)
+        FROM (SELECT {listed(columns)}, count(*) AS records FROM "{table.source}" GROUP BY ALL)
+        LEFT JOIN (SELECT DISTINCT {listed(target.key)}, TRUE AS is_member FROM "{target.source}")
+        USING ({", ".join(keys)})
+        WHERE {" AND ".join(f"{key} IS NOT NULL" for key in keys)}
+    """)[0]
+
+
+def _reaches(start: Table, goal: Table) -> bool:
+    onward = (link.target for link in start.links if link.target is not start)
+    return start is goal or any(_reaches(table, goal) for table in onward)

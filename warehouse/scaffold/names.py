@@ -1,0 +1,73 @@
+"""Make names from headers and file names, and tell what a name hints at."""
+
+import keyword
+import re
+import unicodedata
+from collections.abc import Container
+from itertools import count
+
+_ID = "id|key|code|no|nr|num|number|sku|ref|uuid|guid|isbn|ean|upc|version"
+
+
+def _words(choices: str) -> re.Pattern[str]:
+    return re.compile(f"(?:^|_)(?:{choices})(?:_|$)")
+
+
+IDENTIFIER = re.compile(f"(?:^|_)(?:{_ID})$|^id_")
+LABEL = _words("zip|zipcode|postcode|postal|phone|telephone|mobile|fax|ssn|iban")
+POSITION = _words("line|seq|sequence|position|pos")
+MONEY = _words("amount|price|cost|total|revenue|paid|billed|fee|tax|balance|salary|net|gross")
+DAY = _words("date|day|dt|dob|at|on|time|timestamp")
+CHANGE = _words("updated?|changed?|modified|valid_from|effective|as_of|snapshot")
+ASIDE = _words("birth|dob|birthdate|due|end|expiry|expires|valid_to|loaded|exported")
+"""A time that is not when the record's event happened."""
+PARENT = _words("parent|manager|supervisor|reports_to")
+EVENT = re.compile(
+    "(?:^|_)(?:order|invoice|sale|transaction|payment|claim|receipt|shipment|purchase|booking"
+    "|event|visit|trip|return)(?:_header)?$"
+)
+GENERIC = re.compile(f"{_ID}|name|label|description|title|value")
+
+IN_MODULES = ("schemas", "rules", "staging", "dimensions", "facts", "star", "defs")
+"""The names that a project's modules use already."""
+
+
+def snake(text: str) -> str:
+    """`Order ID` and `orderId` give `order_id`."""
+    text = unicodedata.normalize("NFKC", text).replace("%", " pct ").replace("#", " no ")
+    return "_".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", "_", text).lower()))
+
+
+def column_name(header: str, position: int) -> str:
+    name = snake(header)
+    name = f"column_{name}" if name[:1].isdigit() else name
+    return name if name.isidentifier() else f"column_{position}"
+
+
+def table_name(text: str, otherwise: str) -> str:
+    """A name that a source, a table or a role can have."""
+    letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return snake(letters).lstrip("0123456789_") or otherwise
+
+
+def free(name: str, taken: Container[str]) -> str:
+    """The name, numbered if it is taken, or with `_` after it if Python keeps it."""
+    name += "_" * keyword.iskeyword(name)
+    numbered = (name if n == 1 else f"{name.rstrip('_')}_{n}" for n in count(1))
+    return next(each for each in numbered if each not in taken)
+
+
+def singular(name: str) -> str:
+    for ending, replacement in (
+        ("ies$", "y"),
+        ("(ss|x|ch|sh|tus)es$", r"\1"),
+        ("(?<![sui])s$", ""),
+    ):
+        if re.search(f"..{ending}", name):
+            return re.sub(ending, replacement, name)
+    return name
+
+
+def stem(name: str) -> str:
+    """What an identifier identifies: `customer` for `customer_id`."""
+    return IDENTIFIER.sub("", name)

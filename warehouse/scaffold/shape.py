@@ -1,0 +1,94 @@
+"""Tell dimensions from facts, and give each fact its dates, its header and its rules."""
+
+from collections.abc import Sequence
+
+from warehouse.scaffold import names
+from warehouse.scaffold.proposal import Column, Table
+from warehouse.scaffold.store import Store
+
+_STEADY_RECORDS, _STEADY_DAYS = 10, 0.9
+"""Volume rules suit a fact with this many records a day, on this share of its days."""
+
+
+def classify(tables: Sequence[Table]) -> None:
+    for table in tables:
+        table.is_dimension, table.kind_reason = _kind(table, tables)
+    for table in tables:
+        if not table.is_dimension:
+            table.date = next(iter(_event_times(table)), None)
+            # Only a dimension is worth rejecting records for, or has versions of one key.
+            if table.strays or (table.changed_at and not table.is_named_for(table.key[0])):
+                table.key, table.changed_at, table.strays = [], None, 0
+
+
+def join_headers(tables: Sequence[Table]) -> None:
+    """Lines take the date and the references that they lack from their header."""
+    own = {table: [link for link in table.links if link.target.is_dimension] for table in tables}
+    for table in tables:
+        headers = [
+            link
+            for link in table.links
+            if link.target is not table and not link.target.is_dimension and link.target.key
+        ]
+        table.links = list(own[table])
+        for link in [] if table.is_dimension else headers:
+            header, taken = link.target, {column.name for column in table.columns}
+            if header.key[0].distinct < header.rows:
+                continue
+            known = [each.target for each in table.links]
+            links = [
+                each
+                for each in own[header]
+                if each.target not in known and not taken & {c.name for c in each.columns}
+            ]
+            times = [] if table.date else [c for c in _event_times(header) if c.name not in taken]
+            borrowed = [*(column for each in links for column in each.columns), *times[:1]]
+            if borrowed:
+                table.header, table.borrowed = link, list(dict.fromkeys(borrowed))
+                table.links += links
+                table.date = table.date or next(iter(times), None)
+                break
+
+
+def choose_measure(table: Table, store: Store) -> None:
+    if table.date not in table.columns or not table.date or not table.measures:
+        return
+    day = f"CAST({table.date.slot} AS DATE)"
+    query = f'SELECT count(DISTINCT {day}), max({day}) - min({day}) + 1 FROM "{table.source}"'
+    days, span = store.row(query)
+    if days > 1 and days >= span * _STEADY_DAYS and table.rows >= days * _STEADY_RECORDS:
+        table.measure = table.measures[0]
+
+
+def _kind(table: Table, tables: Sequence[Table]) -> tuple[bool, str]:
+    if not table.key:
+        return False, "nothing identifies a member"
+    referring = [t for t in tables if t is not table and any(k.target is table for k in t.links)]
+    times = _event_times(table)
+    if times and names.EVENT.search(table.subject):
+        return False, "its records are dated events"
+    for other in referring if times else ():
+        link = next(link for link in other.links if link.target is table)
+        is_numbered = any(names.POSITION.search(column.name) for column in other.key)
+        if is_numbered and set(link.columns) < set(other.key) and not _event_times(other):
+            return False, f"it is dated, and {other.source} holds its lines"
+    if referring:
+        return True, f"referred to by {', '.join(other.source for other in referring)}"
+    if table.key[1:] or (table.measures and (times or table.links)) or (times and table.links):
+        return False, "nothing refers to it"
+    if names.EVENT.search(table.subject):
+        return False, "its records are events"
+    return True, "a list of members, though nothing refers to it"
+
+
+def _event_times(table: Table) -> list[Column]:
+    """The times that could date a fact, the likeliest first."""
+    times = [
+        column
+        for column in table.columns
+        if column.is_time
+        and column is not table.changed_at
+        and table.key != [column]
+        and not names.ASIDE.search(column.name)
+    ]
+    return sorted(times, key=lambda c: (c.nullable, bool(names.CHANGE.search(c.name))))

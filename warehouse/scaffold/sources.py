@@ -1,0 +1,136 @@
+"""Gather the user's files into sources: those with the same columns are one."""
+
+import os
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pandera.polars as pa
+
+from warehouse.problems import WrongCall
+from warehouse.reading import files
+from warehouse.reading.blocks import Blocks
+from warehouse.reading.chunks import UnreadableFile
+from warehouse.reading.headers import fold
+from warehouse.reading.landing import is_passed_over, landed_files
+from warehouse.reading.outline import Outline, outlines
+from warehouse.scaffold import names
+from warehouse.scaffold.proposal import Column, Table
+
+_NOT_DATA = re.compile(r"(?i)(readme|licen[cs]e)\b|.*\.(py|sql|sh|toml|ipynb)$")
+_SERIAL = re.compile(
+    r"[qw]?\d.*|part|export|final|copy|snappy|jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?"
+    r"|july?|aug(ust)?|sep(tember)?|oct(ober)?|nov(ember)?|dec(ember)?"
+)
+"""A word that tells one delivery from the next, and not what is in it."""
+
+_CLASS_NAMES = {"pa", "pl", "dt", "str", "int", "float", "bool", *dir(pa.DataFrameModel)}
+"""A field with one of these names would hide something that its model needs."""
+
+
+def gather(given: Sequence[Path], encoding: str | None) -> tuple[list[Table], list[str]]:
+    """The sources, with every column as text; and why any file of a folder is left out."""
+    groups: dict[object, Table] = {}
+    left_out = []
+    for path in dict.fromkeys(_files(given)):
+        try:
+            own = encoding if encoding and not _is_utf8(path) else "utf-8"
+            found = outlines(path, own)
+        except UnreadableFile as error:
+            if path in (each.absolute() for each in given):
+                raise WrongCall(refusal(path, error)) from None
+            left_out.append(refusal(path, error))
+            continue
+        for outline in found:
+            columns = _columns(outline)
+            # Two lists of `id,name` are not one, unless their files are named alike.
+            is_plain = all(names.GENERIC.fullmatch(column.name) for column in columns)
+            group = (
+                tuple(sorted(fold(column.header) for column in columns)),
+                tuple(_words(path)) if is_plain or not outline.has_header else (),
+                outline.sheet,
+                own,
+            )
+            groups.setdefault(group, Table("", [], outline, own, columns)).files.append(path)
+    if not groups:
+        raise WrongCall("\n".join(["There is no file to infer a star from.", *left_out]))
+    taken = set(names.IN_MODULES)
+    for table in groups.values():
+        table.source = names.free(_name(table), taken)
+        taken.add(table.source)
+        if not table.outline.has_header:
+            table.notes.append("The first line looks like a record, so the columns are numbered.")
+    return list(groups.values()), left_out
+
+
+def refusal(path: Path, error: UnreadableFile) -> str:
+    """The reader's message, in the terms of this command."""
+    message = str(error).replace("Set encoding=", "Set --encoding")
+    return f"{path}: {message.replace(', or leave the file out with files=', '')}"
+
+
+def landing(table: Table) -> dict[str, Path]:
+    """Where each file lands. Files of one name are told apart by their folders' names."""
+    is_distinct = len({path.name.lower() for path in table.files}) == len(table.files)
+    shared = os.path.commonpath([path.parent for path in table.files])
+    placed: dict[str, Path] = {}
+    for path in table.files:
+        parts = [path.name] if is_distinct else path.relative_to(shared).parts
+        placed["/".join(f"_{part}_" if is_passed_over(part) else part for part in parts)] = path
+    return {f"landing/{table.source}/{name}": path for name, path in placed.items()}
+
+
+def _files(given: Sequence[Path]) -> Iterator[Path]:
+    for path in map(Path.absolute, given):
+        if path.is_dir():
+            found = (Path(file.location) for file in landed_files(path))
+            yield from (file for file in found if not _NOT_DATA.match(file.name))
+        elif is_passed_over(path.name) or not path.is_file():
+            raise WrongCall(f"{path} is hidden, unfinished or not a plain file: no load takes it.")
+        else:
+            yield path
+
+
+def _is_utf8(path: Path) -> bool:
+    """Whether a file needs no `encoding`: it is UTF-8 throughout, or is not text."""
+    if files.reader_of(path) not in files.TEXT_READERS:
+        return True
+    try:
+        with files.refusing():
+            deque(Blocks(path, "utf-8"), maxlen=0)
+    except UnreadableFile:
+        return False
+    return True
+
+
+def _columns(outline: Outline) -> list[Column]:
+    numbered = [f"column_{n}" for n in range(1, len(outline.cells) + 1)]
+    headers = outline.cells if outline.has_header else numbered
+    columns: list[Column] = []
+    taken: set[str] = set()
+    for position, header in enumerate(headers, 1):
+        if header.strip():
+            name = names.column_name(header, position)
+            name = names.free(name + "_" * (name in _CLASS_NAMES), taken)
+            taken.add(name)
+            columns.append(Column(header, name, f"c{position}"))
+    return columns
+
+
+def _name(table: Table) -> str:
+    """The sheet's name, or what the files' names share, or else their folder's name."""
+    if table.outline.sheet and not re.fullmatch(r"Sheet ?\d+", table.outline.sheet):
+        return names.table_name(table.outline.sheet, "sheet")
+    first, *others = map(_words, table.files)
+    shared = [word for word in first if all(word in words for words in others)]
+    folders = (folder.name for folder in table.files[0].parents if "=" not in folder.name)
+    folder = next(filter(None, (names.table_name(name, "") for name in folders)), "records")
+    return "_".join(shared) or folder
+
+
+def _words(path: Path) -> list[str]:
+    stem = Path(re.sub(r"(?i)\.gz$", "", path.name)).stem
+    words = names.table_name(re.sub("[0-9a-f]{8}-[0-9a-f-]{27}", "", stem), "").split("_")
+    words = [re.sub(r"(?<=\D{3})\d+$", "", word) for word in words]
+    return [word for word in words if word and not _SERIAL.fullmatch(word)]
