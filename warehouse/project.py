@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from warehouse.disk import lack_of_room, without
 from warehouse.problems import Problem
 
 
@@ -45,9 +46,18 @@ class Project:
         """The user's own Dagster instance, or else the project's, which sends no telemetry."""
         home = Path(os.environ.get("DAGSTER_HOME") or self.data / "dagster").expanduser().absolute()
         if not home.exists():
-            home.mkdir(parents=True, exist_ok=True)
-            (home / "dagster.yaml").write_text("telemetry:\n  enabled: false\n")
-        return home
+            # Made aside, so that no crash and no other process finds it without its settings.
+            draft = home.with_name(f".{home.name}.{os.getpid()}")
+            try:
+                draft.mkdir(parents=True, exist_ok=True)
+                (draft / "dagster.yaml").write_text("telemetry:\n  enabled: false\n")
+                draft.rename(home)
+            except OSError:
+                if not home.exists():
+                    raise
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+        return without("?%", home)  # Dagster puts the path in a URL as it is.
 
     @contextmanager
     def writing(self, on_wait: Callable[[], None] = lambda: None) -> Iterator[Path]:
@@ -63,7 +73,10 @@ class Project:
             except Timeout:
                 on_wait()
                 lock.acquire()
-            shutil.rmtree(work, ignore_errors=True)
+            for stale in (work, *self.data.glob(".dagster.*")):
+                shutil.rmtree(stale, ignore_errors=True)
+            for stale in self.data.glob(".cache/*.[0-9]*"):
+                stale.unlink(missing_ok=True)
             work.mkdir(mode=0o700)
         except OSError as error:
             lock.release()
@@ -73,6 +86,12 @@ class Project:
             ) from None
         try:
             yield work
+        except Problem:
+            raise
+        except Exception as error:
+            if problem := lack_of_room(error, self.data):
+                raise problem from None
+            raise
         finally:
             shutil.rmtree(work, ignore_errors=True)
             lock.release()
@@ -85,8 +104,10 @@ class Project:
             return {}
 
     def remember(self, name: str, content: dict[str, Any]) -> None:
+        draft = self.data / ".cache" / f"{name}.{os.getpid()}"
         with suppress(OSError):
-            (self.data / ".cache").mkdir(parents=True, exist_ok=True)
-            draft = self.data / ".cache" / f"{name}.{os.getpid()}"
+            draft.parent.mkdir(parents=True, exist_ok=True)
             draft.write_text(json.dumps(content))
             draft.replace(draft.with_name(name))
+        with suppress(OSError):
+            draft.unlink()

@@ -7,14 +7,16 @@ import glob
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import duckdb
 
+from warehouse.disk import lack_of_room, without
 from warehouse.engines.base import SCHEMAS, Engine, Reader, Session
+from warehouse.engines.swapping import draft_of, keep, log_of, swap, sync, version_of
 from warehouse.problems import Problem
 from warehouse.sql import Columns, literal, names, quote, selecting
 
@@ -27,11 +29,13 @@ Connect = Callable[[], AbstractContextManager[duckdb.DuckDBPyConnection]]
 # New files are written so that 1.x clients, which many BI tools embed, can open them. The work
 # copy needs no log: it is checkpointed before it is published, and discarded after a crash.
 _WORK_COPY = "STORAGE_VERSION 'v1.4.0', RECOVERY_MODE 'no_wal_writes'"
+_OLD_LAYOUTS = ("v0.", "v1.0.", "v1.1.", "v1.2.", "v1.3.", "v1.4.")
 
 
 class DuckDB(Engine):
     def __init__(self, file: Path, connect: Connect = duckdb.connect) -> None:
         self.file, self.connect = file.resolve(), connect
+        self.before_rebuild = file.absolute().with_suffix(".before-rebuild.duckdb")
 
     def read(self) -> Reader | None:
         if not self.file.exists():
@@ -56,9 +60,9 @@ class DuckDBReader(Reader):
         with _explained(self.file):
             return self.db.execute(sql)
 
-    def attach_published(self, name: str, options: str = "READ_ONLY") -> None:
+    def attach_published(self, name: str) -> None:
         try:
-            self.run(f"ATTACH {literal(self.file)} AS {name} (TYPE duckdb, {options})")
+            self.run(f"ATTACH {_located(self.file)} AS {name} (TYPE duckdb, READ_ONLY)")
         except Problem:
             self.close()
             raise
@@ -83,24 +87,31 @@ class DuckDBReader(Reader):
 class DuckDBSession(DuckDBReader, Session):
     def __init__(self, engine: DuckDB, folder: Path, empty: bool) -> None:
         super().__init__(engine)
-        self.copy, self.is_anew = folder / "star.duckdb", empty
+        self.folder, self.copy = folder, folder / "star.duckdb"
+        self.keep_old_as = engine.before_rebuild if empty else None
+        self.syncing: Future[None] | None = None
         self.background = self.cleanup.enter_context(ThreadPoolExecutor(1))
         self.cleanup.callback(self._abandon)
         self.run(
             f"""
-            SET temp_directory = {literal(folder / "spill")};
+            SET temp_directory = {_located(folder / "spill")};
             SET memory_limit = {literal(os.environ.get("WAREHOUSE_MEMORY") or self._memory())};
             SET preserve_insertion_order = false;
-            SET max_vacuum_tasks = 0;
+            SET max_vacuum_tasks = 1;
             SET checkpoint_threshold = '1TB';
             SET enable_external_file_cache = false;
             ATTACH ':memory:' AS work
             """
         )
-        self._open_copy(empty)
+        try:
+            self._open_copy(empty)
+        except Problem:
+            self.close()
+            raise
 
     def stage(self, name: str, folder: Path, columns: Columns) -> None:
-        files = literal(Path(glob.escape(str(folder))) / "*.parquet")
+        plain = _plain(self.folder) / folder.relative_to(self.folder)
+        files = literal(Path(glob.escape(str(plain))) / "*.parquet")
         typed = selecting(
             {name: f"CAST({quote(name)} AS {kind})" for name, kind in columns.items()}
         )
@@ -143,7 +154,7 @@ class DuckDBSession(DuckDBReader, Session):
     def start_over(self) -> None:
         self._abandon()
         self.run("DETACH DATABASE IF EXISTS published")
-        self.is_anew = False
+        self.keep_old_as = None
         self._open_copy(empty=False)
 
     def publish(self, *, compact: bool = False) -> None:
@@ -151,7 +162,7 @@ class DuckDBSession(DuckDBReader, Session):
             self.copy = self.copy.with_name("compact.duckdb")
             self.run(
                 f"""
-                ATTACH {literal(self.copy)} AS compact ({_WORK_COPY});
+                ATTACH {_located(self.copy)} AS compact ({_WORK_COPY});
                 SET preserve_insertion_order = true;
                 COPY FROM DATABASE star TO compact;
                 CHECKPOINT compact; DETACH compact
@@ -159,17 +170,12 @@ class DuckDBSession(DuckDBReader, Session):
             )
         self.run("CHECKPOINT star; USE work; DETACH star")
         with _explained(self.file):
-            if self.copy.stat().st_dev != self.file.parent.stat().st_dev:
-                self.copy = Path(shutil.copyfile(self.copy, f"{self.file}.new"))
-            if self.file.exists():
-                _inherit_permissions(self.copy, self.file)
-            if self.file.exists() and self.is_anew:
-                kept = shutil.copy2(self.file, self.file.with_suffix(".before-rebuild.duckdb"))
-                Path(kept).touch()
-            _sync(self.copy)
-            Path(f"{self.file}.wal").unlink(missing_ok=True)
-            self.copy.replace(self.file)
-            _sync(self.file.parent)
+            if self.syncing:
+                self.syncing.result()
+            self._refuse_if_written()
+            if self.keep_old_as and self.file.exists():
+                keep(self.file, self.keep_old_as, self.folder)
+            swap(self.copy, self.file)
 
     def _memory(self) -> str:
         """Enough for each thread to work in; what does not fit spills to the work folder."""
@@ -178,28 +184,48 @@ class DuckDBSession(DuckDBReader, Session):
 
     def _open_copy(self, empty: bool) -> None:
         with _explained(self.file):
-            self.copy.unlink(missing_ok=True)
-            if self.file.exists():
-                self._copy_published(empty)
+            for stale in (self.copy, log_of(self.copy), draft_of(self.file)):
+                stale.unlink(missing_ok=True)
+            if self.file.exists() and log_of(self.file).exists():
+                self._recover()
+            self.version, self.syncing = version_of(self.file), None
+            is_too_new = self.file.exists() and self._copy_published(empty)
+            if is_too_new:
+                self.copy.unlink()
+                log_of(self.copy).unlink(missing_ok=True)
+            elif self.copy.exists():
+                self.syncing = self.background.submit(sync, self.copy)
+        self.run(f"ATTACH {_located(self.copy)} AS star ({_WORK_COPY})")
+        if is_too_new:
+            self.run("COPY FROM DATABASE published TO star")
         schemas = "".join(f"CREATE SCHEMA IF NOT EXISTS star.{name}; " for name in SCHEMAS)
-        self.run(f"ATTACH {literal(self.copy)} AS star ({_WORK_COPY}); {schemas}")
-        self.run("USE star.presentation")
+        self.run(f"{schemas} USE star.presentation")
 
-    def _copy_published(self, empty: bool) -> None:
+    def _recover(self) -> None:
+        """Take in the log of a client that crashed. If readers prevent it, the log is copied."""
+        with suppress(Problem):
+            self.run(f"ATTACH {_located(self.file)} AS crashed (TYPE duckdb); CHECKPOINT crashed")
+        self.run("DETACH DATABASE IF EXISTS crashed")
+
+    def _copy_published(self, empty: bool) -> bool:
         """Copy the file, and hold it read-only so that no client writes to it until the rename.
 
         Closing any handle on a file drops the process's lock on it, so the copy comes first.
+        Returns whether the copy is of no use, as a client made the file in a newer layout.
         """
-        if Path(f"{self.file}.wal").exists():
-            self.attach_published("crashed", "READ_WRITE")
-            self.run("CHECKPOINT crashed; DETACH crashed")
-        before = self.file.stat().st_mtime_ns
         if not empty:
             shutil.copyfile(self.file, self.copy)
-            self.background.submit(_sync, self.copy)
+            with suppress(FileNotFoundError):
+                shutil.copyfile(log_of(self.file), log_of(self.copy))
         self.attach_published("published")
-        if self.file.stat().st_mtime_ns != before or Path(f"{self.file}.wal").exists():
-            self.close()
+        self._refuse_if_written()
+        layout = self.value(
+            "SELECT tags.storage_version FROM duckdb_databases() WHERE database_name = 'published'"
+        )
+        return not empty and not layout.startswith(_OLD_LAYOUTS)
+
+    def _refuse_if_written(self) -> None:
+        if version_of(self.file) != self.version:
             raise Problem(f"Another program has just written to {self.file}. Load again.")
 
     def _abandon(self) -> None:
@@ -208,20 +234,13 @@ class DuckDBSession(DuckDBReader, Session):
             self.db.execute("USE work; DETACH DATABASE IF EXISTS star")
 
 
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def _plain(folder: Path) -> Path:
+    """DuckDB takes a backslash for a separator, on any system."""
+    return without("\\", folder)
 
 
-def _inherit_permissions(new: Path, old: Path) -> None:
-    shutil.copymode(old, new)
-    status = old.stat()
-    for owner in (-1, status.st_uid):
-        with suppress(PermissionError):
-            os.chown(new, owner, status.st_gid)
+def _located(path: Path) -> str:
+    return literal(_plain(path.parent) / path.name)
 
 
 @contextmanager
@@ -234,6 +253,8 @@ def _explained(file: Path) -> Iterator[None]:
             "Free some disk, or allow it more memory, as in WAREHOUSE_MEMORY=8GB."
         ) from None
     except (duckdb.Error, OSError) as error:
+        if problem := lack_of_room(error, file.parent):
+            raise problem from None
         if "lock on file" in str(error):
             raise Problem(
                 f"Another program has {file} open for writing. Close it there, or have it connect "
@@ -241,7 +262,7 @@ def _explained(file: Path) -> Iterator[None]:
             ) from None
         if isinstance(error, duckdb.IOException | duckdb.FatalException | OSError):
             raise Problem(
-                f"Cannot read or write {file}: {error}. Check that the disk has room for a second "
-                "copy of it and that its folder is writable, then try again."
+                f"Cannot read or write {file}: {error}. Check that it is a DuckDB file and that "
+                "its folder is writable, then try again."
             ) from None
         raise Problem(f"DuckDB could not run a query: {error}") from error
