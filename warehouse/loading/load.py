@@ -79,8 +79,8 @@ class Load:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._cleanup.close()
+    def __exit__(self, *failure: Any) -> None:
+        self._cleanup.__exit__(*failure)
 
     def run(self) -> Outcome:
         """Every step, without Dagster."""

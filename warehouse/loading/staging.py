@@ -8,6 +8,7 @@ import polars as pl
 from warehouse import sql
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.source import Source
+from warehouse.disk import lack_of_room
 from warehouse.loading.batch import Batch
 from warehouse.loading.deliveries import Arrival, Taken
 from warehouse.loading.feed import Feed
@@ -15,6 +16,8 @@ from warehouse.loading.findings import COLUMNS, Failure
 from warehouse.loading.holder import Holder
 from warehouse.loading.ledger import Ledger
 from warehouse.loading.work import Work, together
+from warehouse.problems import Problem
+from warehouse.reading.chunks import UnreadableFile
 from warehouse.reading.delivery import Delivery
 from warehouse.records import PER_DELIVERY, PER_LINE
 from warehouse.screening.screen import FileFault, screen
@@ -83,6 +86,9 @@ class Staging:
         batch, source = self.batch, self.source
         folder = self._folder("screened")
         screened = screen(source, self.deliveries, folder, batch.star.timezone, batch.now)
+        for fault in screened.file_faults:
+            if fault.reason == "CheckError" and (problem := lack_of_room(fault.message, folder)):
+                raise problem  # The disk is at fault, not the file.
         halted = {fault.delivery.id for fault in screened.file_faults if fault.action == "halt"}
         self.read = {d: count for d, count in screened.read.items() if count or d not in halted}
         columns = {"_record": "BIGINT", "_severity": "TINYINT"} | source.columns
@@ -93,7 +99,12 @@ class Staging:
 
     def _text_of(self, records: Work) -> Work:
         wanted = self.batch.session.series(f"SELECT _record FROM {records} AS r").sort()
-        folder = delivered_text(self.source, self.deliveries, wanted, self._folder("text"))
+        try:
+            folder = delivered_text(self.source, self.deliveries, wanted, self._folder("text"))
+        except UnreadableFile as error:
+            raise Problem(
+                f"A file of {self.source.name} changed while it was being read. {error}"
+            ) from None
         return self._stage("text", folder, {"_record": "BIGINT", "record": "VARCHAR"}, len(wanted))
 
     def _to_replay(self) -> list[Delivery]:
