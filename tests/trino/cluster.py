@@ -1,0 +1,36 @@
+"""The cluster that `.ci/trino` starts, as a BI tool sees it. As a program, waits until it is up."""
+
+import os
+import time
+from contextlib import closing, suppress
+from urllib.parse import urlsplit
+
+import pytest
+
+URL = os.environ.get("WAREHOUSE_TEST_TRINO")
+ABSENT = "They need a Trino cluster: run .ci/trino."
+
+needed = pytest.mark.skipif(not URL, reason=ABSENT)
+
+
+def ask(query):
+    """Run Trino's own SQL, past the warehouse's translator."""
+    from trino.dbapi import connect
+
+    url = urlsplit(URL)
+    with closing(connect(url.hostname, url.port, url.username, catalog=url.path[1:])) as client:
+        return [tuple(row) for row in client.cursor().execute(query).fetchall()]
+
+
+def wait_for_nodes():
+    """Until both answer: a node that was killed is listed as active for a while."""
+    for _ in range(180):
+        with suppress(Exception):
+            if ask("SELECT count(DISTINCT node_id) FROM system.runtime.tasks") == [(2,)]:
+                return
+        time.sleep(1)
+    raise TimeoutError("The cluster does not have two nodes that answer.")
+
+
+if __name__ == "__main__":
+    wait_for_nodes()

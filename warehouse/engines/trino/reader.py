@@ -1,0 +1,41 @@
+"""Queries on the published star, through the views that every other reader uses."""
+
+from typing import Any
+
+from warehouse.engines.base import Reader
+from warehouse.engines.trino.address import Address
+from warehouse.engines.trino.client import Client
+from warehouse.engines.trino.manifest import Manifest
+from warehouse.engines.trino.pointer import read_pointer
+from warehouse.engines.trino.translation import Translator
+
+
+def over_views(address: Address, manifest: Manifest) -> Translator:
+    translator = Translator(lambda table: f"SELECT * FROM {address.shown(table)}")
+    for name, table in manifest.tables.items():
+        translator.learn(name, table.columns)
+    return translator
+
+
+def open_reader(address: Address) -> Reader | None:
+    client = Client(address)
+    pointer = read_pointer(client)
+    if pointer and pointer.published.version:
+        return TrinoReader(client, pointer.published)
+    client.close()
+    return None
+
+
+class TrinoReader(Reader):
+    def __init__(self, client: Client, manifest: Manifest) -> None:
+        self.client, self.manifest = client, manifest
+        self.translator = over_views(client.address, manifest)
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        return self.client.rows(self.translator.query(sql))
+
+    def tables(self) -> set[str]:
+        return self.manifest.names
+
+    def close(self) -> None:
+        self.client.close()

@@ -1,0 +1,151 @@
+"""One writer's turn: claim a version number, write under it, then publish it or let it lapse."""
+
+import logging
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from warehouse.engines.base import Session
+from warehouse.engines.trino import upkeep
+from warehouse.engines.trino.address import Address
+from warehouse.engines.trino.client import Client
+from warehouse.engines.trino.draft import Draft
+from warehouse.engines.trino.manifest import Table, numbered, shown_types
+from warehouse.engines.trino.pointer import Claim
+from warehouse.engines.trino.staging import StagingArea
+from warehouse.engines.trino.translation import Translator
+from warehouse.engines.trino.views import Views
+from warehouse.problems import Problem
+from warehouse.sql import Columns
+
+_COMPACT_EVERY = 50
+"""Versions. Each adds small files to a dozen tables, which slow every query down."""
+
+
+class TrinoSession(Session):
+    def __init__(self, address: Address, folder: Path, empty: bool) -> None:
+        self.translator = Translator(lambda table: self._work.get(table) or self.draft.rows(table))
+        self._work: dict[str, str] = {}
+        with ExitStack() as cleanup:
+            self.client = Client(address)
+            cleanup.callback(self.client.close)
+            self.claim = Claim(self.client, f"{socket.gethostname()} in {folder}")
+            cleanup.callback(self.claim.fall_silent)
+            self.published = self.claim.found.published
+            if self.claim.found.writer:
+                Views(self.client, self.published, self.published).repair()
+            self._cleanup = cleanup.pop_all()
+        self.draft = Draft(self.client, self.published, self.claim.number, empty)
+        self._stage = "writing"
+        for name, table in self.published.tables.items():
+            self.translator.learn(name, table.columns)
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        return self.client.rows(self.translator.query(sql))
+
+    def tables(self) -> set[str]:
+        return self.draft.manifest.names
+
+    def stage(self, name: str, folder: Path, columns: Columns) -> None:
+        self.translator.learn(f"work.{name.lower()}", shown_types(columns))
+        query = self._staging.stage(name, self.claim.number, folder, columns)
+        self._work[f"work.{name.lower()}"] = query
+
+    def scratch(self, name: str, sql: str) -> int:
+        stored = self.client.address.stored(numbered(f"work.{name}", self.claim.number))
+        count = self.client.count(f"CREATE TABLE {stored} AS {self.translator.query(sql)}")
+        self._work[f"work.{name.lower()}"] = f"SELECT * FROM {stored}"
+        return count
+
+    def series(self, sql: str) -> pl.Series:
+        numbers = pl.Series(dtype=pl.Int64)
+        for rows in self.client.pages(self.translator.query(sql)):
+            numbers.append(pl.Series([number for (number,) in rows], dtype=pl.Int64))
+        return numbers
+
+    def create(self, table: str, columns: Columns) -> None:
+        self.translator.learn(table.lower(), shown_types(columns))
+        self.draft.tables[table.lower()] = Table(shown_types(columns))
+
+    def add_columns(self, table: str, columns: Columns) -> None:
+        self.translator.learn(table.lower(), shown_types(columns))
+        self.draft.add_columns(table.lower(), columns)
+
+    def define_view(self, view: str, sql: str) -> None:
+        self.draft.manifest.views[view.lower()] = sql
+
+    def replace(self, table: str, sql: str) -> int:
+        name = table.lower()
+        count = self.draft.replace(name, self.translator.query(sql))
+        self.translator.learn(name, self.draft.tables[name].columns)
+        return count
+
+    def append(self, table: str, columns: list[str], sql: str) -> int:
+        return self.draft.append(table.lower(), columns, self.translator.query(sql))
+
+    def remove(self, table: str, condition: str) -> int:
+        return self.draft.remove(table.lower(), self.translator.condition(condition))
+
+    def start_over(self) -> None:
+        self.draft.discard()
+        self.claim.renew()
+        self.draft = Draft(self.client, self.published, self.claim.number, empty=False)
+
+    def publish(self, *, compact: bool = False) -> None:
+        manifest = self.draft.manifest
+        views = Views(self.client, self.published, manifest)
+        is_due = manifest.version // _COMPACT_EVERY > self.published.version // _COMPACT_EVERY
+        is_all = not (views.change_after or compact or is_due)
+        self._stage = "in doubt"
+        if views.change_before:
+            self.claim.confirm()
+            views.before_publishing()
+        self.claim.publish(manifest, release=is_all)
+        if not is_all:
+            with _warning("The batch is published, but the next load must renew some views."):
+                views.after_publishing()
+                self._stage = "published"
+        if self._stage == "published" and (compact or is_due):
+            with ExitStack() if compact else _warning("The batch is published, but not compacted."):
+                upkeep.compact(self.client, manifest)
+                self.claim.publish(replace(manifest, void=[]), release=False)
+        if is_all:
+            self._stage = "released"
+
+    def close(self) -> None:
+        """A session in doubt keeps its claim and its tables, for the next one to sort out."""
+        stage, self._stage = self._stage, "closed"
+        if stage == "closed":
+            return
+        with self._cleanup, _warning("Some work files are left for the next load to remove."):
+            if stage in ("writing", "published"):
+                self.claim.release()
+            if stage != "in doubt":
+                # Queries that are running may still read the tables that have just been replaced.
+                kept = self.published.stored
+                if stage == "writing":
+                    self.draft.discard()
+                else:
+                    kept |= self.draft.manifest.stored
+                upkeep.drop_unused(self.client, self.claim.number, kept)
+            if "_staging" in vars(self):
+                self._staging.clear(self.claim.number)
+
+    @cached_property
+    def _staging(self) -> StagingArea:
+        return StagingArea(self.client)
+
+
+@contextmanager
+def _warning(consequence: str) -> Iterator[None]:
+    """For work whose failure leaves the star sound."""
+    try:
+        yield
+    except Problem as problem:
+        logging.getLogger("warehouse").warning("%s %s", consequence, problem)

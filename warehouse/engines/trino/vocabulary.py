@@ -1,0 +1,81 @@
+"""The SQL that is known to mean the same on Trino as on DuckDB, once translated.
+
+SQLGlot passes what it does not know through, and some of what it knows differs at the edges, so
+everything that is not listed here is refused.
+"""
+
+from sqlglot import exp
+
+from warehouse.problems import Problem
+
+_CLAUSES = """
+    Alias CTE Column Distinct Except From Group Having Identifier Intersect Join Limit Offset Order
+    Ordered Paren Qualify Select Star Subquery Table TableAlias Tuple Union Values Var Where With
+    Window WindowSpec Filter IgnoreNulls Explode
+"""
+_OPERATORS = """
+    Add And Between Boolean Case Cast DataType DataTypeParam Div DPipe EQ Escape Exists GT GTE If
+    ILike In IntDiv Interval Is Like Literal LT LTE Mod Mul Neg NEQ Not Null NullSafeEQ NullSafeNEQ
+    Or Sub TryCast
+"""
+_AGGREGATES = """
+    ArgMax ArgMin Avg Count CountIf GroupConcat LogicalAnd LogicalOr Max Min Stddev StddevPop
+    StddevSamp Sum DenseRank FirstValue Lag LastValue Lead Ntile Rank RowNumber
+"""
+_FUNCTIONS = """
+    Abs Ceil Coalesce Floor Greatest Least Nullif Pow Round Sqrt
+    Concat Contains JSONKeyValue JSONObject Left Length Lower Pad RegexpLike Replace Split SplitPart
+    StartsWith Substring Trim Upper
+    CurrentDate DateDiff Day DayOfWeek DayOfWeekIso DayOfYear Extract Hour Minute Month Quarter
+    TimestampTrunc TimeToStr Week Year
+"""
+_KNOWN = set(f"{_CLAUSES} {_OPERATORS} {_AGGREGATES} {_FUNCTIONS}".split())
+_BY_NAME = {"hash", "isoyear", "timezone"}
+_TYPES = "BIGINT BOOLEAN DATE DECIMAL DOUBLE FLOAT INT SMALLINT TEXT TIME TIMESTAMPNTZ TINYINT"
+
+_UNKNOWN_OPTIONS: dict[type[exp.Expr], tuple[str, ...]] = {
+    exp.Star: ("except_", "replace", "rename"),
+    exp.Join: ("method",),
+    exp.Union: ("by_name",),
+    exp.With: ("recursive",),
+    exp.Table: ("catalog",),
+    exp.RegexpLike: ("flag", "full_match"),
+}
+
+
+def check(tree: exp.Expr) -> None:
+    for node in tree.walk():
+        if not _is_known(node):
+            raise refusal(node)
+
+
+def refusal(node: exp.Expr) -> Problem:
+    text = node.sql("duckdb")
+    return Problem(
+        f"`{text[:80]}{'...' * (len(text) > 80)}` is not known to mean the same on Trino as on "
+        "DuckDB. Write it in the SQL that docs/trino.md lists."
+    )
+
+
+def _is_known(node: exp.Expr) -> bool:
+    match node:
+        case exp.Anonymous():
+            return node.name.lower() in _BY_NAME
+        case exp.DataType():
+            return node.this.name in _TYPES.split()
+        case exp.Join() if node.kind in ("SEMI", "ANTI"):
+            return False
+        case exp.Distinct() if node.args.get("on"):
+            return False
+        case exp.Extract():
+            return node.name.lower() in (
+                "year",
+                "quarter",
+                "month",
+                "week",
+                "day",
+                "hour",
+                "minute",
+            )
+    options = _UNKNOWN_OPTIONS.get(type(node), ())
+    return type(node).__name__ in _KNOWN and not any(map(node.args.get, options))
