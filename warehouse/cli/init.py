@@ -51,18 +51,20 @@ def _inferred(files: tuple[Path, ...], encoding: str | None) -> folder.Files:
     from warehouse.scaffold.inference import infer
     from warehouse.scaffold.sources import gather, landing
 
-    tables, left_out = gather(files, encoding)
-    infer(tables, lambda doing: say(f"{doing} ...", err=True))
+    sources, left_out = gather(files, encoding)
+    tables = infer(sources, lambda doing: say(f"{doing} ...", err=True))
     say(err=True)
     for table in sorted(tables, key=lambda table: not table.is_dimension):
         kind = "Dimension" if table.is_dimension else "Fact"
         size = f"{count_of(table.rows, 'record')} in {count_of(len(table.files), 'file')}"
         say(f"{kind} {table.name}: {table.kind_reason}.", bold=True)
-        _say_items([f"From landing/{table.source}/: {size}.", *guesses(table)])
+        _say_items(
+            [*[f"From landing/{table.source}/: {size}."] * bool(table.files), *guesses(table)]
+        )
     if left_out:
         say("Left out:", colour="yellow", bold=True)
         _say_items(left_out)
-    landed = {name: path for table in tables for name, path in landing(table).items()}
+    landed = {name: path for table in sources for name, path in landing(table).items()}
     package = {name: path for name, path in folder.sample().items() if name == "checks/__init__.py"}
     return {**package, **checks_files(tables), **assets_files(tables), **landed}
 

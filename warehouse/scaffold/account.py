@@ -24,8 +24,14 @@ def guesses(table: Table) -> Iterator[str]:
         found = "all" if link.share == 1 else f"{int(link.share * 1000) / 10}%"
         rest = "; the rest get placeholders" * (link.share < 1)
         yield f"{_listed(link.columns)} refers to {link.target.name}: {found} found there{rest}."
-    if table.measure:
-        yield f"Volume rules watch each day's count, and its sum of {table.measure.name}."
+    if table.is_steady:
+        total = f" or sum of {table.measure.name}" if table.measure else ""
+        yield f"Volume rules flag a day with an unusual count{total}."
+    if not table.cut_from:
+        yield from _about_files(table)
+
+
+def _about_files(table: Table) -> Iterator[str]:
     yield from table.notes
     if table.outline.has_header and not all(map(str.strip, table.outline.cells[:-1])):
         yield "A column with no header is not stored."

@@ -24,12 +24,14 @@ from warehouse.sql import quote
 def assets_files(tables: Sequence[Table]) -> dict[str, str]:
     dimensions = sorted((table for table in tables if table.is_dimension), key=_depth)
     facts = [table for table in tables if not table.is_dimension]
-    sources = {table.source for table in tables}
-    queries = {t: names.free(f"{t.source}_joined", sources) for t in facts if t.header}
+    queries: dict[Table, str] = {}
+    for table in (table for table in tables if table.header or table.cut_from):
+        taken = {*(each.source for each in tables), *queries.values()}
+        queries[table] = names.free(f"{table.name}_{'joined' if table.header else 'list'}", taken)
     return {
         "assets/__init__.py": _star(dimensions, facts),
         "assets/staging.py": _staging(tables, queries),
-        "assets/dimensions.py": _dimensions(dimensions),
+        "assets/dimensions.py": _dimensions(dimensions, queries),
         "assets/facts.py": _facts(facts, queries),
         "assets/presentation.py": module(
             "Tables for readers: declare each as a Mart, and list it in the star's marts=.", []
@@ -60,37 +62,51 @@ def _staging(tables: Sequence[Table], queries: dict[Table, str]) -> str:
         "Where records come from. Each source reads the files in landing/<name>/.",
         ["from checks import schemas", imports],
         "\n".join(sources),
-        *(_query(name, table, table.header) for table, name in queries.items() if table.header),
+        *(_query(name, table) for table, name in queries.items()),
     )
 
 
-def _query(name: str, table: Table, header: Link) -> str:
-    pairs = zip(header.columns, header.target.key, strict=True)
-    lines = [
-        f"SELECT l.*, {', '.join(f'h.{_sql(column.name)}' for column in table.borrowed)}",
-        f"FROM {_sql(table.source)} AS l",
-        f"LEFT JOIN {_sql(header.target.source)} AS h ON "
-        + " AND ".join(f"h.{_sql(key.name)} = l.{_sql(ours.name)}" for ours, key in pairs),
-    ]
+def _query(name: str, table: Table) -> str:
+    origin = table.cut_from or table
+    if table.header:
+        header, pairs = (
+            table.header.target,
+            zip(table.header.columns, table.header.target.key, strict=True),
+        )
+        sources = [origin.source, header.source]
+        lines = [
+            f"SELECT l.*, {', '.join(f'h.{_sql(column.name)}' for column in table.borrowed)}",
+            f"FROM {_sql(origin.source)} AS l",
+            f"LEFT JOIN {_sql(header.source)} AS h ON "
+            + " AND ".join(f"h.{_sql(key.name)} = l.{_sql(ours.name)}" for ours, key in pairs),
+        ]
+    else:
+        sources = [origin.source]
+        lines = [
+            f"SELECT {', '.join(_sql(column.name) for column in table.columns)}",
+            f"FROM {_sql(origin.source)} WHERE {_sql(table.key[0].name)} IS NOT NULL",
+        ]
     text = "\n    ".join(['"""', *lines, '"""'])
-    sources = listed([table.source, header.target.source])
-    return assignment(name, call("Query", literal(name), text, sources=sources))
+    return assignment(name, call("Query", literal(name), text, sources=listed(sources)))
 
 
-def _dimensions(dimensions: list[Table]) -> str:
-    return module(
-        "Who and what the facts are about.",
-        _imports("Dimension", dimensions),
-        *(
-            _table("Dimension", t, t.source, type2=literal([c.name for c in t.type2]))
-            for t in dimensions
-        ),
+def _dimensions(dimensions: list[Table], queries: dict[Table, str]) -> str:
+    declared = (
+        _table(
+            "Dimension",
+            table,
+            queries.get(table, table.source),
+            type2=literal([column.name for column in table.type2]),
+            duplicates=literal("last") if table.cut_from else None,
+        )
+        for table in dimensions
     )
+    return module("Who and what the facts are about.", _imports("Dimension", dimensions), *declared)
 
 
 def _facts(facts: list[Table], queries: dict[Table, str]) -> str:
     targets = (link.target.name for table in facts for link in table.links)
-    rules = ["from checks import rules"] * any(table.measure for table in facts)
+    rules = ["from checks import rules"] * any(table.is_steady for table in facts)
     declared = (
         _table(
             "Fact",
@@ -98,7 +114,7 @@ def _facts(facts: list[Table], queries: dict[Table, str]) -> str:
             queries.get(table, table.source),
             date=_named([table.date] if table.date else []),
             dates=literal({role: column.name for role, column in table.dates.items()}),
-            rules=f"rules.{table.name}_rules" if table.measure else None,
+            rules=f"rules.{table.name}_rules" if table.is_steady else None,
         )
         for table in facts
     )

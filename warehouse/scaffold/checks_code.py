@@ -7,7 +7,15 @@ import polars as pl
 from warehouse.scaffold import names
 from warehouse.scaffold.column_types import MONEY
 from warehouse.scaffold.proposal import Column, Table
-from warehouse.scaffold.python_text import assignment, call, comment, importing, literal, module
+from warehouse.scaffold.python_text import (
+    assignment,
+    call,
+    comment,
+    importing,
+    listed,
+    literal,
+    module,
+)
 
 _PLAIN: dict[object, str] = {
     pl.String: "str",
@@ -16,6 +24,7 @@ _PLAIN: dict[object, str] = {
     pl.Boolean: "bool",
 }
 _TIMES: dict[object, str] = {pl.Date: "date", pl.Datetime: "datetime", pl.Time: "time"}
+_COUNTING = ("HasRows", "CountNearAverage")
 
 
 def checks_files(tables: Sequence[Table]) -> dict[str, str]:
@@ -24,7 +33,7 @@ def checks_files(tables: Sequence[Table]) -> dict[str, str]:
 
 def model_names(tables: Sequence[Table]) -> dict[Table, str]:
     found: dict[Table, str] = {}
-    for table in tables:
+    for table in (table for table in tables if table.files):
         name = table.source.title().replace("_", "")
         found[table] = names.free(name, {"Money", "Annotated", *found.values()})
     return found
@@ -67,10 +76,14 @@ def _decimal(dtype: pl.Decimal) -> str:
 
 
 def _rules(tables: Sequence[Table]) -> str:
-    rules = [
-        assignment(f"{table.name}_rules", call("seven_rules", literal(table.measure.name)))
-        for table in tables
-        if table.measure
-    ]
+    used, rules = set[str](), []
+    for table in (table for table in tables if table.is_steady):
+        if table.measure:
+            used.add("seven_rules")
+            code = call("seven_rules", literal(table.measure.name))
+        else:
+            used.update(_COUNTING)
+            code = listed(map(call, _COUNTING))
+        rules.append(assignment(f"{table.name}_rules", code))
     docstring = "Checks that look beyond one record, such as at each day's volume."
-    return module(docstring, ["from warehouse import seven_rules" * bool(rules)], *rules)
+    return module(docstring, [importing("warehouse", used)], *rules)

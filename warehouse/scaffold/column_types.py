@@ -1,4 +1,4 @@
-"""Choose each column's type. Whatever could be read in two ways, or would be altered, stays text."""
+"""Choose each column's type. What could be read in two ways, or would be altered, stays text."""
 
 import polars as pl
 

@@ -7,14 +7,15 @@ from tempfile import TemporaryDirectory
 
 from warehouse.scaffold import keys, links, shape
 from warehouse.scaffold.column_types import choose_types
+from warehouse.scaffold.extracts import extract
 from warehouse.scaffold.naming import name_everything
 from warehouse.scaffold.proposal import Table
 from warehouse.scaffold.store import Store
 from warehouse.scaffold.tally import Tally
 
 
-def infer(tables: Sequence[Table], progress: Callable[[str], None]) -> None:
-    """Fill in the proposal for each source, from every record of its files."""
+def infer(tables: Sequence[Table], progress: Callable[[str], None]) -> list[Table]:
+    """The sources' proposals, filled in from all their records, and any dimension cut from one."""
     with TemporaryDirectory() as folder, closing(Store(Path(folder))) as store:
         for table in tables:
             progress(f"Profiling {table.source}")
@@ -32,11 +33,13 @@ def infer(tables: Sequence[Table], progress: Callable[[str], None]) -> None:
                 keys.find_history(table, store)
             elif not table.key:
                 keys.find_joint_key(table, store)
+        cut = [each for t in tables if not t.is_dimension for each in extract(t, store)]
         shape.join_headers(tables)
         for table in tables:
-            shape.choose_measure(table, store)
+            shape.judge_flow(table, store)
     links.align_types(tables)
-    name_everything(tables)
+    name_everything([*tables, *cut])
+    return [*tables, *cut]
 
 
 def _relate(tables: Sequence[Table], store: Store) -> None:

@@ -95,11 +95,8 @@ def find_joint_key(table: Table, store: Store) -> None:
 def find_history(table: Table, store: Store) -> None:
     """A column that differs between the records of one member is kept as history."""
     others = [c for c in table.columns if c not in (*table.key, table.changed_at)]
-    if others and not table.strays and table.key[0].distinct < table.rows and not table.key[1:]:
-        varies = (f"min(hash({c.slot})) <> max(hash({c.slot})) AS {c.slot}" for c in others)
-        members = f'SELECT {", ".join(varies)} FROM "{table.source}" GROUP BY {table.key[0].slot}'
-        found = store.row(f"SELECT bool_or(COLUMNS(*)) FROM ({members})")
-        table.type2 = [column for column, differs in zip(others, found, strict=True) if differs]
+    if not table.strays and table.key[0].distinct < table.rows:
+        table.type2 = store.varying(table, table.key, others)
 
 
 def _is_calendar(table: Table) -> bool:

@@ -25,7 +25,8 @@ def name_everything(tables: Sequence[Table]) -> None:
     for table in tables:
         borrowers = [other for other in tables if other.header and other.header.target is table]
         reserved = added[table].union(*(added[other] for other in borrowers))
-        present = {c.name for other in (table, *borrowers) for c in other.columns + other.borrowed}
+        sharing = [table, *borrowers, table.cut_from or table]
+        present = {c.name for other in sharing for c in other.columns + other.borrowed}
         for column in table.columns:
             if column.name in reserved:
                 column.note = f"The warehouse needs the name {column.name}. {column.note}".strip()

@@ -63,6 +63,8 @@ class Table:
     encoding: str
     columns: list[Column]
     rows: int = 0
+    cut_from: "Table | None" = None
+    """The fact that has these columns, for a dimension with no files of its own."""
     decimal: str | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -79,8 +81,8 @@ class Table:
     links: list[Link] = field(default_factory=list)
     date: Column | None = None
     dates: dict[str, Column] = field(default_factory=dict)
-    measure: Column | None = None
-    """What the volume rules sum, if the fact has a steady flow for them to judge."""
+    is_steady: bool = False
+    """Whether it has enough records, on enough of its days, for volume rules to judge."""
     header: Link | None = None
     """The fact of which this one holds the lines."""
     borrowed: list[Column] = field(default_factory=list)
@@ -92,15 +94,23 @@ class Table:
         return names.singular(self.source.removeprefix("dim_").removeprefix("fact_"))
 
     @property
-    def measures(self) -> list[Column]:
-        """The numbers that could be summed, the likeliest first."""
+    def numbers(self) -> list[Column]:
+        """The columns that may measure something."""
         taken = [*self.key, *(column for link in self.links for column in link.columns)]
-        found = [
+        return [
             column
             for column in self.columns
-            if column.dtype.is_numeric() and not column.is_identifier and column not in taken
+            if column.dtype.is_numeric()
+            and not (
+                column in taken or column.is_identifier or names.CALENDAR.fullmatch(column.name)
+            )
         ]
-        return sorted(found, key=lambda c: (not names.MONEY.search(c.name), c.dtype.is_integer()))
+
+    @property
+    def measure(self) -> Column | None:
+        """A number whose name says that its sum means something."""
+        hints = (names.MONEY, names.QUANTITY)
+        return next((c for hint in hints for c in self.numbers if hint.search(c.name)), None)
 
     def is_named_for(self, column: Column) -> bool:
         """Whether the column is this table's own identifier, to judge by the names."""

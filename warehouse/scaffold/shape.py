@@ -50,14 +50,13 @@ def join_headers(tables: Sequence[Table]) -> None:
                 break
 
 
-def choose_measure(table: Table, store: Store) -> None:
-    if table.date not in table.columns or not table.date or not table.measures:
+def judge_flow(table: Table, store: Store) -> None:
+    if not table.date or table.date in table.borrowed:
         return
     day = f"CAST({table.date.slot} AS DATE)"
     query = f'SELECT count(DISTINCT {day}), max({day}) - min({day}) + 1 FROM "{table.source}"'
     days, span = store.row(query)
-    if days > 1 and days >= span * _STEADY_DAYS and table.rows >= days * _STEADY_RECORDS:
-        table.measure = table.measures[0]
+    table.is_steady = days > 1 and span * _STEADY_DAYS <= days <= table.rows / _STEADY_RECORDS
 
 
 def _kind(table: Table, tables: Sequence[Table]) -> tuple[bool, str]:
@@ -74,7 +73,7 @@ def _kind(table: Table, tables: Sequence[Table]) -> tuple[bool, str]:
             return False, f"it is dated, and {other.source} holds its lines"
     if referring:
         return True, f"referred to by {', '.join(other.source for other in referring)}"
-    if table.key[1:] or (table.measures and (times or table.links)) or (times and table.links):
+    if table.key[1:] or (table.numbers and (times or table.links)) or (times and table.links):
         return False, "nothing refers to it"
     if names.EVENT.search(table.subject):
         return False, "its records are events"

@@ -1,6 +1,7 @@
 """The records of every source in work files, so that none has to fit in memory."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -79,6 +80,18 @@ class Store:
             typed.with_columns(texts[FILE]).write_parquet(part, compression="lz4")
         paths = [str(part) for part in self._parts[table]]
         self._sql.read_parquet(paths, hive_partitioning=False).create_view(table.source)
+
+    def varying(self, table: Table, key: list[Column], columns: list[Column]) -> list[Column]:
+        """Those of the columns that differ between two records with one key."""
+        if not columns:
+            return []
+        tests = (f"min(hash({c.slot})) <> max(hash({c.slot}))" for c in columns)
+        slots = ", ".join(column.slot for column in key)
+        members = (
+            f'SELECT {", ".join(tests)} FROM "{table.source}" '
+            f"WHERE {key[0].slot} IS NOT NULL GROUP BY {slots}"
+        )
+        return list(compress(columns, self.row(f"SELECT bool_or(COLUMNS(*)) FROM ({members})")))
 
     def row(self, query: str) -> Sequence[Any]:
         """The one row of a query, in which each table goes by its source's name."""
