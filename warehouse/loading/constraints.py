@@ -111,7 +111,7 @@ class _Constraints:
                     SELECT coalesce(CAST(r.{name} AS VARCHAR), 'NULL') AS offender FROM {sql.union(rows, [column])} AS r
                     WHERE NOT EXISTS (SELECT 1 FROM presentation.{parent} AS p WHERE p.{key} = r.{name})
                 """
-                yield "KeyNotFound", f"is a {column} that {parent} does not have", offenders
+                yield "KeyNotFound", f"in {column} is not a key of {parent}", offenders
 
     def _history(self, dimension: Dimension) -> Iterator[Check]:
         key, surrogate = self.holder.key, dimension.surrogate_key
@@ -167,6 +167,6 @@ class _Constraints:
         """
         return (
             "KeyDuplicate",
-            f"is a {', '.join(columns)} that stands for different rows",
+            f"in {', '.join(columns)} stands for different rows",
             offenders,
         )
