@@ -65,7 +65,7 @@ ADDED_TO = {
         records BIGINT, same_as BIGINT, instant TIMESTAMP, mark VARCHAR, _batch BIGINT"""
     ),
     "ledger.carried": _columns(
-        "_holder VARCHAR, delivery_id BIGINT, _record BIGINT, _batch BIGINT"
+        "_holder VARCHAR, delivery_id BIGINT, place BIGINT, _record BIGINT, _batch BIGINT"
     ),
     "ledger.coverage": _columns("name VARCHAR, delivery_id BIGINT, _batch BIGINT"),
     "ledger.snapshot": _columns(

@@ -7,11 +7,11 @@ from warehouse.loading.batch import Batch
 from warehouse.loading.findings import COLUMNS
 from warehouse.loading.holder import Holder
 from warehouse.loading.intake import Intake
-from warehouse.loading.members import END
 from warehouse.loading.moves import move_rows
 from warehouse.loading.placing import Placing
 from warehouse.loading.references import Lookup, turned_away
 from warehouse.loading.resolution import drop_aliases, resolve
+from warehouse.loading.surrogates import Surrogates
 from warehouse.loading.versions import only_versions, versions
 from warehouse.loading.volume import judge_volume
 from warehouse.loading.waiting import SUSPENSE
@@ -23,7 +23,6 @@ class DimensionLoad:
         assert isinstance(holder.table, Dimension)
         self.batch, self.holder, self.intake, self.lookups = batch, holder, intake, lookups
         self.dimension, self.counts = holder.table, intake.counts
-        self.surrogate = self.dimension.surrogate_key
 
     def prepare(self) -> None:
         """Decide which versions enter and leave, and hold a place for parents that they lack."""
@@ -31,8 +30,12 @@ class DimensionLoad:
         self._store()
         admitted = self._admit()
         touched = together([admitted, *self.intake.withdrawals.withdrawn], holder.key)
-        displaced = [resolve(batch, holder), drop_aliases(batch, holder, admitted)]
-        entering = self._derive(touched, displaced) if touched else Work()
+        voided = resolve(batch, holder)
+        drop_aliases(batch, holder, admitted)
+        surrogates, entering = Surrogates(batch, holder), Work()
+        if touched:
+            entering = surrogates.assign(self._versions(touched), self._old_versions(touched))
+        displaced = [voided, surrogates.displaced]
         batch.displaced[holder.name] = together(displaced, ["member_key", "is_void"])
         self.placing = Placing(batch, holder, self.lookups, entering)
         self.placing.hold_places()
@@ -63,7 +66,7 @@ class DimensionLoad:
             )
             members = f"""(
                 SELECT k.*, g.__delivery, d.instant AS __instant FROM {latest} AS k
-                JOIN {departed} AS g ON g._record = k._record AND NOT k._removed
+                JOIN {departed} AS g ON {sql.equal("g", "k", holder.key)} AND NOT k._removed
                 JOIN ledger.delivery AS d ON d.delivery_id = g.__delivery
             )"""
             at = snapshots.not_before_last("k.__instant")
@@ -75,12 +78,8 @@ class DimensionLoad:
         """Screen new and waiting records' references, and return those that count from now on."""
         batch, holder = self.batch, self.holder
         new = batch.added_to(holder.records)
-        held = waiting.waiting_in(SUSPENSE, batch, holder)
-        if lapsed := batch.keep("lapsed", waiting.overtaken(held.where("_listed"), new, holder)):
-            batch.retire(SUSPENSE, f"{holder.own} AND {is_in(lapsed)}", "corrected")
-            columns = [column for column in batch.state.layouts[SUSPENSE] if column != "_batch"]
-            batch.copy(SUSPENSE, lapsed, columns, _listed="FALSE")
-        held = held.where("_listed").without(lapsed)
+        self._correct_waits(new)
+        held = batch.keep("waiting", batch.table(SUSPENSE).where(f"{holder.own} AND _listed"))
         candidates = together([new, batch.table(holder.records).among(held)])
         live = candidates.where("NOT _removed") if holder.can_delete else candidates
         turned = turned_away(self.lookups, live, ("suspend",))
@@ -95,108 +94,49 @@ class DimensionLoad:
         count = waiting.hold(SUSPENSE, batch, holder, together(failures, list(COLUMNS)), texts)
         self.counts.loaded -= count
         self.counts.suspended += count
+        if count and len(self.intake.feed.deliveries) > 1:
+            self._correct_waits(new)
         live = live.without(*suspended)
         for lookup in self.lookups:
             misses = lookup.misses(lookup.stated(live), candidates=live)
             batch.findings.log(lookup.place, lookup.failures(misses, self.intake.faults))
         return candidates.without(*suspended)
 
-    def _derive(self, touched: Work, displaced: list[Work]) -> Work:
-        """Retire the versions that change, and return the rows that enter."""
+    def _correct_waits(self, new: Work) -> None:
+        """A record that a later file corrects waits no longer, unless that one is withdrawn.
+
+        It stays in suspense unlisted, which keeps it out of its member's history.
+        """
+        batch, holder = self.batch, self.holder
+        held = batch.table(SUSPENSE).where(holder.own)
+        changing = waiting.overtaken(held.where("_listed"), new, holder)
+        if self.intake.withdrawals.withdrawn:
+            lapsed = held.where("NOT _listed")
+            still = waiting.overtaken(lapsed, batch.table(holder.records), holder)
+            changing = together([changing, lapsed.without(still)])
+        if changing := batch.keep("changing", changing):
+            batch.retire(SUSPENSE, f"{holder.own} AND {is_in(changing)}", "corrected")
+            columns = [column for column in batch.state.layouts[SUSPENSE] if column != "_batch"]
+            batch.copy(SUSPENSE, changing, columns, _listed="NOT r._listed")
+
+    def _versions(self, touched: Work) -> Work:
         batch, holder, key = self.batch, self.holder, self.holder.key
         records = batch.table(holder.records).without(batch.table(SUSPENSE).where(holder.own))
+        records = records or Work(holder.records, 1)
         if batch.size_before(holder.records):
             records = records.matching(touched, key)
         listed = sql.names(key)
         several = batch.scratch(
             "several", f"SELECT {listed} FROM {records} AS r GROUP BY {listed} HAVING count(*) > 1"
         )
-        derived = Work(f"({only_versions(holder, records)})", records.count)
-        if several:
-            single = records.where(
-                f"NOT EXISTS (SELECT 1 FROM {several} AS s WHERE {sql.equal('s', 'r', key)})"
-            )
-            sorted_out = batch.scratch("versions", versions(holder, records.matching(several, key)))
-            derived = Work(
-                sql.union([f"({only_versions(holder, single)})", sorted_out]), records.count
-            )
-        old = Work()
-        if batch.size_before(holder.presented) or batch.counts[holder.name].placeholders:
-            old = batch.keep("old", batch.table(holder.presented).matching(touched, key))
-        if not old:
-            first = batch.state.last(holder.name)
-            entering = batch.scratch(
-                "entering", self._rows(derived, f"{first} + row_number() OVER (ORDER BY r._record)")
-            )
-            batch.state.take(holder.name, entering.count)
-            return entering
-        return self._replace(old, derived, displaced)
+        single = Work(f"({only_versions(holder, records.unmatched(several, key))})", records.count)
+        if not several:
+            return single
+        sorted_out = batch.scratch("versions", versions(holder, records.matching(several, key)))
+        return together([single, sorted_out])
 
-    def _replace(self, old: Work, derived: Work, displaced: list[Work]) -> Work:
-        """Each old version's key goes to the new version in which its first record lies."""
-        batch, holder, surrogate = self.batch, self.holder, self.surrogate
-        first = batch.state.last(holder.name)
-        derived = batch.keep("derived", derived)
-        matched = f"""(
-            SELECT v.*, heirs.member_key AS __heir
-            FROM {derived} AS v
-            LEFT JOIN (
-                SELECT v._record, min_by(o.{surrogate}, o._since) AS member_key
-                FROM {derived} AS v JOIN {old} AS o
-                  ON {sql.equal("o", "v", holder.key)} AND o._since >= v.__from AND o._since < v.__to
-                GROUP BY v._record
-            ) AS heirs ON heirs._record = v._record
-        )"""
-        fresh = f"{first} + row_number() OVER (PARTITION BY r.__heir IS NULL ORDER BY r._record)"
-        new = batch.scratch(
-            "keyed", self._rows(Work(matched, 1), f"coalesce(r.__heir, {fresh})", old)
-        )
-        batch.state.take(holder.name, batch.count(new.where(f"{surrogate} > {first}")))
-        compared = [c for c in batch.state.layouts[holder.presented] if c not in self._not_compared]
-        outcome = batch.scratch(
-            "outcome",
-            f"""
-            SELECT o.{surrogate} AS member_key,
-                   CASE WHEN n.{surrogate} IS NULL THEN 'merged'
-                        WHEN o.is_placeholder THEN 'filled'
-                        WHEN NOT ({sql.alike("o", "n", compared)}) THEN 'changed' END AS reason,
-                   n.{surrogate} IS NULL OR o.is_placeholder AS is_void,
-                   NOT ({sql.alike("o", "n", ["valid_from", "valid_to"])}) AS is_displaced
-            FROM {old} AS o LEFT JOIN {new} AS n ON n.{surrogate} = o.{surrogate}
-            """,
-        )
-        for (reason,) in batch.session.rows(
-            f"SELECT DISTINCT reason FROM {outcome} WHERE reason IS NOT NULL ORDER BY 1"
-        ):
-            picked = f"SELECT member_key FROM {outcome} WHERE reason = '{reason}'"
-            batch.retire(holder.presented, f"{surrogate} IN ({picked})", reason)
-        displaced.append(batch.keep("displaced", outcome.where("is_displaced")))
-        return new.where(
-            f"{surrogate} NOT IN (SELECT member_key FROM {outcome} WHERE reason IS NULL)"
-        )
-
-    @property
-    def _not_compared(self) -> set[str]:
-        return {*self.holder.roles, "audit_key", "_record", "_since", "_batch"}
-
-    def _rows(self, derived: Work, surrogate: str, old: Work | None = None) -> str:
-        """Derived versions as the table's rows. A key that is no longer declared is kept as it was."""
-        holder = self.holder
-        layout = self.batch.state.layouts[holder.presented]
-        columns = {c: f"r.{sql.quote(c)}" for c in layout if c not in ("audit_key", "_batch")}
-        columns |= sql.nulls(dict.fromkeys(holder.roles, "BIGINT")) | {
-            self.surrogate: surrogate,
-            "valid_from": "r.__from",
-            "valid_to": "r.__to",
-            "is_current": f"r.__to = {END}",
-            "is_placeholder": "FALSE",
-            "is_deleted": "r._removed",
-        }
-        undeclared = set(holder.roles) - {lookup.reference.key for lookup in self.lookups}
-        if not old or not undeclared:
-            return f"SELECT {sql.selecting(columns)} FROM {derived} AS r"
-        columns |= {role: f"o.{sql.quote(role)}" for role in undeclared}
-        return f"""
-            SELECT {sql.selecting(columns)} FROM {derived} AS r
-            LEFT JOIN {old} AS o ON o.{self.surrogate} = r.__heir
-        """
+    def _old_versions(self, touched: Work) -> Work:
+        batch, holder = self.batch, self.holder
+        if not batch.size_before(holder.presented) and not self.counts.placeholders:
+            return Work()
+        return batch.keep("old", batch.table(holder.presented).matching(touched, holder.key))

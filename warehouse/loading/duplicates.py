@@ -2,8 +2,9 @@
 
 from warehouse import sql
 from warehouse.loading.batch import Batch
-from warehouse.loading.holder import Holder
+from warehouse.loading.holder import IS_IMPLIED, Holder
 from warehouse.loading.work import Work
+from warehouse.records import PER_DELIVERY
 
 
 def find_rivals(batch: Batch, holder: Holder, records: Work, stored: Work) -> Work:
@@ -28,12 +29,29 @@ def find_rivals(batch: Batch, holder: Holder, records: Work, stored: Work) -> Wo
     )
 
 
+def with_repeated(batch: Batch, holder: Holder, rivals: Work) -> Work:
+    """The rivals, and each stored one again at every line that has only repeated it."""
+    if not rivals:
+        return rivals
+    return batch.scratch(
+        "rivals",
+        f"""
+        SELECT * FROM {rivals} AS r
+        UNION ALL
+        SELECT DISTINCT c.place, {sql.names(holder.identity, "r")}, FALSE
+        FROM {rivals} AS r JOIN ledger.carried AS c ON c._record = r._record
+        WHERE c.{holder.own} AND c.place % {PER_DELIVERY} > 0
+          AND c.place NOT IN (SELECT _record FROM {rivals} AS listed)
+        """,
+    )
+
+
 def repeats(batch: Batch, holder: Holder, rivals: Work) -> Work:
     """As failures, the records that lose to another of their own file with their key (and time)."""
     if not rivals or not holder.table:
         return Work()
     answer, columns = holder.table.duplicates, ", ".join(holder.identity)
-    order = "_record DESC" if answer == "last" else "_record"
+    order = "_record DESC" if answer == "last" else "__is_new, _record"
     remedy = ". Where repeats are expected, set duplicates='first' or 'last'."
     return batch.scratch(
         "repeats",
@@ -41,7 +59,7 @@ def repeats(batch: Batch, holder: Holder, rivals: Work) -> Work:
         WITH ranked AS (
             SELECT r.*, first_value(_record) OVER (
                 PARTITION BY {sql.names(holder.identity)}, {sql.delivery_of("r")}
-                ORDER BY __is_new, {order}
+                ORDER BY {order}
             ) AS __kept
             FROM {rivals} AS r
         )
@@ -75,13 +93,14 @@ def echoes(batch: Batch, holder: Holder, rivals: Work, records: Work, stored: Wo
     if not chained:
         return Work()
     compared = [*holder.source.columns, "_severity"]
+    originals = sql.union([records, stored.where(f"NOT {IS_IMPLIED}")], ["_record", *compared])
     return batch.scratch(
         "echoes",
         f"""
         WITH unchanged AS (
             SELECT c._record FROM {chained} AS c
             JOIN {records} AS r ON r._record = c._record
-            JOIN {sql.union([records, stored], ["_record", *compared])} AS b ON b._record = c.__before
+            JOIN {originals} AS b ON b._record = c.__before
             WHERE {sql.alike("r", "b", compared)}
         ), traced AS (
             SELECT r._record, max(CASE WHEN u._record IS NULL THEN r._record END) OVER (

@@ -14,6 +14,8 @@ class Feed:
     """What the source's screens found."""
     logs_faults: bool = True
     """Of several holders of one source, only one reports the source's faults."""
+    unreported: Work = field(default_factory=Work)
+    """Records of earlier files that only this holder rejects, and so must report."""
     text_of: Callable[[Work], Work] | None = None
     """Fetches `_record` and `record`, the text as delivered, for some of the records."""
     deliveries: list[int] = field(default_factory=list)
@@ -25,7 +27,9 @@ class Feed:
     revoked: Work = field(default_factory=Work)
     """Records that a Query no longer derives as it did."""
     gone: Work = field(default_factory=Work)
-    """Source records that rewritten files no longer hold, where a Query has compared them."""
+    """Stored records that rewritten files no longer hold, where a Query has compared them."""
+    is_held: str | None = None
+    """Whether a Query's source still has the record from which `r` was derived."""
     incomplete: set[int] = field(default_factory=set)
     """Deliveries of which a Query could not derive every record."""
     settled: dict[str, int] = field(default_factory=dict)

@@ -11,6 +11,11 @@ from warehouse.layout import LINEAGE
 from warehouse.loading.changes import Changes
 from warehouse.loading.findings import Place
 from warehouse.loading.work import Work, together
+from warehouse.records import PER_DELIVERY
+
+ABSENT, RESTORED = PER_DELIVERY // 2, PER_DELIVERY // 4 * 3
+"""Records that no line stands for are numbered in the upper half of their delivery's range."""
+IS_IMPLIED = f"(r._record % {PER_DELIVERY} >= {ABSENT})"
 
 
 @dataclass
@@ -44,6 +49,24 @@ class Holder:
     def identity(self) -> tuple[str, ...]:
         """Two records that agree on these are about the same thing, and the later corrects."""
         return (*self.key, self.timed_by) if self.key and self.timed_by else self.key
+
+    @property
+    def named_identity(self) -> tuple[str, ...]:
+        """Like `identity`, but a source that a Query reads has one too."""
+        return (*self.named_by, self.timed_by) if self.timed_by else self.named_by
+
+    @property
+    def replaces(self) -> bool:
+        """Whether records that vanish from a rewritten file are withdrawn."""
+        source = self.source
+        suppliers = source.lineage.suppliers if isinstance(source, Query) else [source.name]
+        return any(s.rewritten == "replace" for s in source.sources if s.name in suppliers)
+
+    @property
+    def is_window(self) -> bool:
+        """Whether each delivery holds only what changed since the last, under the same name."""
+        database = self.source.sources[0].database
+        return bool(database and database.cursor)
 
     @property
     def keys(self) -> list[str]:

@@ -1,17 +1,19 @@
 """Decide, for each record that a holder is fed, whether it is rejected, old news, or accepted."""
 
+from functools import cached_property
+
 from warehouse import sql
 from warehouse.declarations.dimension import Dimension
-from warehouse.loading import duplicates, record_rules, uniqueness, waiting
+from warehouse.loading import duplicates, record_rules, uniqueness
 from warehouse.loading.batch import Batch, Counts
 from warehouse.loading.feed import Feed
 from warehouse.loading.findings import COLUMNS, Place
 from warehouse.loading.holder import Holder
+from warehouse.loading.quarantine import Quarantine
 from warehouse.loading.references import Lookup, turned_away
 from warehouse.loading.rewrites import Rewrite, carry
-from warehouse.loading.waiting import QUARANTINE
 from warehouse.loading.withdrawals import Withdrawals
-from warehouse.loading.work import Work, is_in, together
+from warehouse.loading.work import Work, together
 from warehouse.records import REJECT
 
 
@@ -46,12 +48,9 @@ class Intake:
         if rewrite and not self.is_snapshot:
             self._drop_unchanged(unchanged := rewrite.unchanged(self._passing))
             self.gone = rewrite.gone(unchanged)
-        self.withdrawals.settle(self.gone, self.delivered, whole, self._passing)
-        if regrouped := batch.keep(
-            "regrouped", self._passing.among(self.withdrawals.regrouped), ["_record"]
-        ):
-            self._dropped.append(regrouped)
-            self.counts.superseded += regrouped.count
+        self.withdrawals.settle(self.gone or feed.gone, self.delivered, whole, self._passing)
+        self._dropped.append(self.withdrawals.regrouped)
+        self.counts.superseded += self.withdrawals.regrouped.count
         flags = self._screen_across_records()
         self._quarantine(rewrite)
         self.rivals = rivals.without(*self._set_aside, *self.withdrawals.withdrawn[revoked:])
@@ -90,14 +89,15 @@ class Intake:
         self.faults = self.batch.scratch(
             "faults",
             f"""
-            SELECT {self.holder.naming("r")}, {sql.literal(self.holder.source.name + ".")} || f.screen AS screen,
+            SELECT {self.holder.naming("r")},
+                   {sql.literal(self.holder.source.name + ".")} || f.screen AS screen,
                    f.column_name, f.reason, f.value, f.action, f.message
             FROM {self.feed.faults} AS f JOIN {self.delivered} AS r ON r._record = f._record
             WHERE r._severity > 0
             """,
         )
-        if self.feed.logs_faults:
-            self._failures.append((self.holder.place, self.faults))
+        reported = self.faults if self.feed.logs_faults else self.faults.among(self.feed.unreported)
+        self._failures.append((self.holder.place, reported))
 
     def _reject(self, place: Place, failures: Work) -> None:
         if failures:
@@ -105,6 +105,10 @@ class Intake:
             self._rejected.append(failures)
 
     def _drop_repeats(self, rivals: Work) -> None:
+        if self.feed.is_held and self.holder.replaces:
+            rivals = rivals.where(f"__is_new OR {self.feed.is_held}")
+        if self.feed.again:
+            rivals = duplicates.with_repeated(self.batch, self.holder, rivals)
         repeats = duplicates.repeats(self.batch, self.holder, rivals)
         if self.holder.table and self.holder.table.duplicates in ("first", "last"):
             self._dropped.append(repeats)
@@ -124,19 +128,12 @@ class Intake:
         dependencies = uniqueness.dependencies(holder)
         strict = [d for d in dependencies if d.action in ("reject", "halt")]
         # A rejected record leaves its key's old value standing, which may conflict in turn.
-        while failures := next(
-            filter(None, (uniqueness.conflicts(batch, holder, d, self._passing) for d in strict)),
-            None,
-        ):
+        while failures := next(filter(None, map(self._conflicts, strict)), None):
             self._reject(holder.place, failures)
         found = record_rules.broken_rules(batch, holder, self._passing) + [
-            (
-                holder.screen("duplicate_keys"),
-                d.action,
-                uniqueness.conflicts(batch, holder, d, self._passing),
-            )
-            for d in dependencies
-            if d not in strict
+            (holder.screen("duplicate_keys"), dependency.action, self._conflicts(dependency))
+            for dependency in dependencies
+            if dependency not in strict
         ]
         self._failures += [(holder.place, failures) for *_, failures in found]
         return [
@@ -145,74 +142,37 @@ class Intake:
             if action == "flag" and failures
         ]
 
+    def _conflicts(self, dependency: uniqueness.Dependency) -> Work:
+        batch, holder = self.batch, self.holder
+        standing = self._staying(uniqueness.standing(batch, holder))
+        records = self._staying(self._passing)
+        return uniqueness.conflicts(batch, holder, dependency, records, standing)
+
+    def _staying(self, rows: Work) -> Work:
+        """Those of these rows whose member this batch does not delete by leaving it out."""
+        rows = rows.unmatched(self.withdrawals.departed, self.holder.key)
+        return rows.matching(self._last_snapshot, self.holder.key) if self._last_snapshot else rows
+
+    @cached_property
+    def _last_snapshot(self) -> Work:
+        """The records of the file that says who the members are now, if this batch has one."""
+        batch, holder, feed, table = self.batch, self.holder, self.feed, self.holder.table
+        if not (isinstance(table, Dimension) and table.snapshot and feed.deliveries):
+            return Work()
+        last = self.delivered.where(f"{sql.delivery_of('r')} = {feed.deliveries[-1]}")
+        if table.is_dated_snapshot and holder.timed_by:
+            dates = sql.union([self.delivered, holder.stored(batch)], [holder.timed_by])
+            date = sql.quote(holder.timed_by)
+            last = self.delivered.where(f"{date} = (SELECT max({date}) FROM {dates} AS d)")
+        last = batch.keep("last_snapshot", last, holder.key)
+        deletes_nobody = feed.incomplete or batch.count(last.where(sql.any_null(holder.key)))
+        return Work() if deletes_nobody else last
+
     def _quarantine(self, rewrite: Rewrite | None) -> None:
-        batch, holder, feed = self.batch, self.holder, self.feed
         fatal = self.faults.where("action IN ('reject', 'halt')")
         self.rejections = together([fatal, *self._rejected], list(COLUMNS))
-        rejected = Work()
-        if self.rejections:
-            rejected = batch.scratch(
-                "rejected", f"SELECT DISTINCT _record FROM {self.rejections} AS f"
-            )
-        before = rewrite.rejected_before() if rewrite else Work()
-        texts = self._text_of(together([rejected, self._once_rejected(before)], ["_record"]))
-        seen = self._seen_before(before, texts, rejected)
-        requeued, forgotten = (
-            seen.where("is_waiting"),
-            batch.keep("forgotten", seen.where("NOT is_waiting")),
-        )
-        self._drop_unchanged(forgotten)
-        self._unchanged += [requeued, feed.again.among(rejected)]
-        new = (
-            batch.keep("newly_rejected", rejected.without(seen, feed.again))
-            if seen or feed.again
-            else rejected
-        )
-        self.counts.rejected += (
-            batch.count(rejected.without(forgotten)) if forgotten else rejected.count
-        )
-        batch.rejected.append(new)
-
-        if feed.again:
-            batch.retire(QUARANTINE, f"{holder.own} AND {is_in(feed.again)}", "replayed")
-        self.withdrawals.end_waits(self.delivered, requeued)
-        is_listed = (
-            "TRUE" if feed.logs_faults else f"f.screen LIKE {sql.literal(holder.screen('%'))}"
-        )
-        can_be_overtaken = batch.table(QUARANTINE) or len(feed.deliveries) > 1
-        waiting.hold(
-            QUARANTINE, batch, holder, self.rejections.without(forgotten), texts, is_listed
-        )
-        if can_be_overtaken:
-            held = batch.table(QUARANTINE).where(holder.own)
-            if later := waiting.overtaken(held, self.delivered.without(*self._unchanged), holder):
-                batch.retire(QUARANTINE, f"{holder.own} AND {is_in(later)}", "corrected")
-
-    def _once_rejected(self, before: Work) -> Work:
-        """Acceptable records whose key was rejected from their file, and has been corrected since."""
-        if not before or not self._passing:
-            return Work()
-        ids = f"SELECT source_record_id FROM {before} AS b WHERE NOT is_waiting"
-        suspects = self._passing.where(f"{sql.as_text(self.holder.named_by, 'r')} IN ({ids})")
-        return self.batch.keep("once_rejected", suspects, ["_record"])
-
-    def _text_of(self, records: Work) -> Work:
-        if records and self.feed.text_of:
-            return self.feed.text_of(records)
-        return waiting.as_text(self.delivered.among(records), self.holder)
-
-    def _seen_before(self, before: Work, texts: Work, rejected: Work) -> Work:
-        """Records whose very text was rejected from the previous content of their file."""
-        if not before or not texts:
-            return Work()
-        is_rejected = f"t._record IN (SELECT _record FROM {rejected} AS r)" if rejected else "FALSE"
-        return self.batch.scratch(
-            "seen_before",
-            f"""
-            SELECT t._record, min(b._record) AS original, bool_or(b.is_waiting) AS is_waiting
-            FROM {texts} AS t
-            JOIN {before} AS b ON b.record = t.record AND b.__delivery = {sql.delivery_of("t")}
-            WHERE NOT b.is_waiting OR {is_rejected}
-            GROUP BY t._record
-            """,
-        )
+        records = self.delivered, self._passing, self.rejections
+        quarantine = Quarantine(self.batch, self.holder, self.feed, *records, rewrite)
+        self.counts.rejected += quarantine.update(self._unchanged)
+        self._drop_unchanged(quarantine.forgotten)
+        self._unchanged += [quarantine.requeued, self.feed.again.among(quarantine.rejected)]

@@ -75,7 +75,9 @@ def add_placeholders(batch: Batch, holder: Holder, misses: Work) -> None:
         "wanted",
         f"""
         SELECT {sql.names(keys)}, min(_record) AS _record FROM {misses} AS m
-        WHERE NOT EXISTS (SELECT 1 FROM {holder.presented} AS d WHERE {sql.equal("m", "d", keys, dimension.key)})
+        WHERE NOT EXISTS (
+            SELECT 1 FROM {holder.presented} AS d WHERE {sql.equal("m", "d", keys, dimension.key)}
+        )
         GROUP BY {sql.names(keys)}
         """,
     )
@@ -84,8 +86,9 @@ def add_placeholders(batch: Batch, holder: Holder, misses: Work) -> None:
     audit = batch.state.take("audit")
     batch.write("presentation.dim_audit", [audit_row(batch, holder, audit, NOTE, ["placeholder"])])
     first = batch.state.take(holder.name, wanted.count)
+    number = f"row_number() OVER (ORDER BY _record, {sql.names(keys)})"
     own = dict(zip(dimension.key, keys, strict=True)) | {
-        dimension.surrogate_key: f"{first - 1} + row_number() OVER (ORDER BY _record, {sql.names(keys)})",
+        dimension.surrogate_key: f"{first - 1} + {number}",
         "is_placeholder": "TRUE",
         "audit_key": str(audit),
     }

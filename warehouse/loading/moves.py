@@ -17,7 +17,7 @@ def move_rows(batch: Batch, holder: Holder, lookups: list[Lookup]) -> int:
     rows = batch.table(holder.presented)
     if isinstance(table, Dimension):
         rows = rows.where(f"{identifier} > 0 AND NOT is_placeholder")
-    if not batch.size_before(holder.presented):
+    if not batch.size_before(holder.presented) or not rows:
         return 0
     strays = {
         lookup.reference.key: batch.scratch("strays", query)
@@ -54,8 +54,13 @@ def _strays(batch: Batch, lookup: Lookup, rows: Work, identifier: str) -> str | 
                 WHERE d.is_void OR {lookup.is_dated}
             )"""
         )
-    if batch.counts[lookup.member.name].loaded or batch.counts[lookup.member.name].released:
+    member = lookup.member
+    has_members = batch.added[member.presented] > batch.counts[member.name].placeholders
+    if has_members or batch.added[member.aliases]:
         suspects.append(str(rows.where(f"{key} = {UNKNOWN}")))
+    if reclaimed := batch.retired_from(member.aliases):
+        is_reclaimed = f"EXISTS (SELECT 1 FROM {reclaimed} AS a WHERE {lookup.equals('a')})"
+        suspects.append(str(rows.where(is_reclaimed)))
     if not suspects:
         return None
     return f"""

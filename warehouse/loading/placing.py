@@ -49,8 +49,8 @@ class Placing:
         batch, holder = self.batch, self.holder
         marked = [
             f"""(
-                SELECT _record, 0 AS fired, _severity AS graded, _flags, 0 AS grade FROM {self.rows} AS r
-                WHERE _severity > {CLEAN} OR _flags IS NOT NULL
+                SELECT _record, 0 AS fired, _severity AS graded, _flags, 0 AS grade
+                FROM {self.rows} AS r WHERE _severity > {CLEAN} OR _flags IS NOT NULL
             )"""
         ]
         grade = f"CASE WHEN answer = 'placeholder' THEN {NOTE} ELSE {FLAG} END"
@@ -84,6 +84,8 @@ class Placing:
             return str(clean), ""
         kinds = dict.fromkeys([*signature, "audit_key"], "BIGINT") | {"flags": "VARCHAR"}
         keys = sql.values(kinds, [(*row[:4], key) for key, row in enumerate(found, clean)][1:])
-        audited = f"SELECT m._record, k.audit_key FROM {marks} AS m JOIN {keys} AS k ON {sql.equal('m', 'k', signature)}"
-        join = f"LEFT JOIN ({audited}) AS __audit ON __audit._record = r._record"
+        join = f"""LEFT JOIN (
+            SELECT m._record, k.audit_key
+            FROM {marks} AS m JOIN {keys} AS k ON {sql.equal("m", "k", signature)}
+        ) AS __audit ON __audit._record = r._record"""
         return f"coalesce(__audit.audit_key, {clean})", join

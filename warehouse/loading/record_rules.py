@@ -46,7 +46,8 @@ def _future(batch: Batch, holder: Holder, records: Work, screen: str, rule: NotF
         limit = batch.today if columns[column] == "DATE" else batch.now
         if column not in holder.source.sources[0].not_future:
             future = records.where(f"r.{sql.quote(column)} > {sql.literal(limit)}")
-            message = f"{sql.literal(column + ' ')} || {sql.as_text([column], 'r')} || ' is in the future.'"
+            value = sql.as_text([column], "r")
+            message = f"{sql.literal(column + ' ')} || {value} || ' is in the future.'"
             tests.append(
                 _failing(holder, future, (screen, column, "FutureTimestamp", rule.action), message)
             )
@@ -56,7 +57,9 @@ def _future(batch: Batch, holder: Holder, records: Work, screen: str, rule: NotF
 def _repeated(holder: Holder, records: Work, screen: str, rule: UniqueIdentifier) -> str:
     columns = f"{sql.names(holder.source.columns)}, {sql.delivery_of('r')}"
     suspects = records.where(
-        f"hash({columns}) IN (SELECT hash({columns}) FROM {records} AS r GROUP BY 1 HAVING count(*) > 1)"
+        f"""hash({columns}) IN (
+            SELECT hash({columns}) FROM {records} AS r GROUP BY 1 HAVING count(*) > 1
+        )"""
     )
     numbered = (
         f"SELECT r.*, min(_record) OVER (PARTITION BY {columns}) AS __first FROM {suspects} AS r"
@@ -81,6 +84,7 @@ def _failing(
 
 def flagged(records: Work, columns: list[str], screen: str, condition: str) -> Work:
     """These records, with a screen added to the `_flags` of those that meet a condition."""
-    flags = f"CASE WHEN {condition} THEN coalesce(r._flags || ', ', '') || {sql.literal(screen)} ELSE r._flags END"
+    added = f"coalesce(r._flags || ', ', '') || {sql.literal(screen)}"
+    flags = f"CASE WHEN {condition} THEN {added} ELSE r._flags END"
     listed = {column: f"r.{sql.quote(column)}" for column in columns} | {"_flags": flags}
     return Work(f"(SELECT {sql.selecting(listed)} FROM {records} AS r)", records.count)

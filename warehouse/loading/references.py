@@ -77,7 +77,7 @@ class Lookup:
     def join(self, alias: str, peers: Work) -> str:
         """Join each row to the version that it points at. `peers` are rows entering with it."""
         can_use_placeholder = self.reference.not_found == "placeholder"
-        tests = [self._equals(alias)]
+        tests = [self.equals(alias)]
         if self.member.type2 or self.member.can_delete:
             tests.append(self._in_force(alias))
         members = self.members(peers, placeholders=can_use_placeholder)
@@ -89,10 +89,8 @@ class Lookup:
         listed = f"{key}, {self.dimension.surrogate_key} AS member_key, valid_from, valid_to"
         kinds = "TRUE" if placeholders else "NOT is_placeholder"
         tables = [self.member.presented, *([peers] if peers and self.is_own else [])]
-        versions = sql.union(
-            f"(SELECT {listed} FROM {table} AS d WHERE {self.dimension.surrogate_key} > 0 AND {kinds})"
-            for table in tables
-        )
+        is_member = f"{self.dimension.surrogate_key} > 0 AND {kinds}"
+        versions = sql.union(f"(SELECT {listed} FROM {t} AS d WHERE {is_member})" for t in tables)
         if not self.batch.table(self.member.aliases):
             return versions
         into = [key.replace("key", "into") for key in self.keys]
@@ -118,7 +116,7 @@ class Lookup:
         is_expired = "FALSE"
         if self.batch.table(self.member.aliases):
             is_expired = (
-                f"EXISTS (SELECT 1 FROM {self.member.aliases} AS a WHERE {self._equals('a')})"
+                f"EXISTS (SELECT 1 FROM {self.member.aliases} AS a WHERE {self.equals('a')})"
             )
         return self.batch.scratch(
             "misses",
@@ -130,7 +128,7 @@ class Lookup:
                         ELSE '{self.reference.not_found}' END AS answer
             FROM {rows} AS r
             WHERE NOT {self.does_not_apply}
-              AND NOT EXISTS (SELECT 1 FROM {known} AS m WHERE {self._equals("m")})
+              AND NOT EXISTS (SELECT 1 FROM {known} AS m WHERE {self.equals("m")})
             """,
         )
 
@@ -151,9 +149,11 @@ class Lookup:
         if faults and self.is_nullable:
             is_reported = f"""NOT EXISTS (
                 SELECT 1 FROM {faults} AS f
-                WHERE f._record = m._record AND f.column_name IN ({sql.literals(self.reference.column)})
+                WHERE f._record = m._record
+                  AND f.column_name IN ({sql.literals(self.reference.column)})
             )"""
         value, columns = sql.as_text(list(self.keys), "m"), ", ".join(self.reference.column)
+        hint = "' (member ''' || lookalike.name || ''' differs only in case)'"
         return self.batch.scratch(
             "unmatched",
             f"""
@@ -166,7 +166,7 @@ class Lookup:
                    CASE WHEN m.is_null THEN {sql.literal(f"{columns} is empty")}
                         ELSE {sql.literal(f"{columns} '")} || {value}
                              || {sql.literal(f"' is not in {self.member.name}")}
-                             || coalesce(' (member ''' || lookalike.name || ''' differs only in case)', '')
+                             || coalesce({hint}, '')
                    END || ': ' || {_by_answer(_OUTCOMES, "''")} || '.' AS message
             FROM {misses} AS m
             LEFT JOIN {self._lookalikes(misses)} AS lookalike ON lookalike.folded = lower({value})
@@ -181,7 +181,7 @@ class Lookup:
         blank = "''" if family(self.holder.columns[column]) == "text" else "0"
         return f"coalesce({value}, {blank})"
 
-    def _equals(self, alias: str) -> str:
+    def equals(self, alias: str) -> str:
         return " AND ".join(f"{alias}.{name} = {key}" for name, key in self.keys.items())
 
     def _in_force(self, alias: str) -> str:

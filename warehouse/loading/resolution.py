@@ -28,24 +28,12 @@ def resolve(batch: Batch, holder: Holder) -> Work:
     return Work(sql.values({"member_key": "BIGINT", "is_void": "BOOLEAN"}, [(member_key, True)]), 1)
 
 
-def drop_aliases(batch: Batch, holder: Holder, records: Work) -> Work:
-    """A real member takes its key back. Return the versions that its rows had been sent to."""
-    assert isinstance(holder.table, Dimension)
-    if not records or not batch.table(holder.aliases):
-        return Work()
-    keys = [f"key_{n}" for n in range(len(holder.key))]
-    delivered = f"SELECT {sql.as_text(holder.key, 'n')} FROM {records} AS n"
-    if not batch.retire(holder.aliases, f"{sql.as_text(keys)} IN ({delivered})", "member arrived"):
-        return Work()
-    into = [key.replace("key", "into") for key in keys]
-    return batch.scratch(
-        "reclaimed",
-        f"""
-        SELECT DISTINCT d.{holder.table.surrogate_key} AS member_key, TRUE AS is_void
-        FROM {holder.presented} AS d
-        JOIN {batch.retired_from(holder.aliases)} AS a ON {sql.equal("a", "d", into, holder.key)}
-        """,
-    )
+def drop_aliases(batch: Batch, holder: Holder, records: Work) -> None:
+    """A real member takes its key back."""
+    if records:
+        keys = sql.as_text([f"key_{n}" for n in range(len(holder.key))])
+        delivered = f"SELECT {sql.as_text(holder.key, 'n')} FROM {records} AS n"
+        batch.retire(holder.aliases, f"{keys} IN ({delivered})", "member arrived")
 
 
 def _find(
@@ -63,7 +51,8 @@ def _find(
     found = batch.session.rows(
         f"""
         SELECT {holder.table.surrogate_key}, {sql.names(holder.key)} FROM {holder.presented}
-        WHERE is_current AND is_placeholder = {sql.literal(is_placeholder)} AND {" AND ".join(tests)}
+        WHERE is_current AND is_placeholder = {sql.literal(is_placeholder)}
+          AND {" AND ".join(tests)}
         """
     )
     if not found:

@@ -5,32 +5,44 @@ No copy of a file is kept. Its content is the stored records that it delivered, 
 """
 
 from warehouse import sql
+from warehouse.declarations.fact import Bridge
 from warehouse.layout import trail_of
 from warehouse.loading.batch import Batch
-from warehouse.loading.holder import Holder
+from warehouse.loading.holder import IS_IMPLIED, Holder
 from warehouse.loading.waiting import QUARANTINE
 from warehouse.loading.work import Work, together
 
+REGROUPED = "regrouped"
+
 
 def carry(batch: Batch, holder: Holder, repeated: Work) -> None:
-    """Note that each of these records' files holds the stored record `original`."""
+    """Note that each of these records' files holds the stored record `original` in its place."""
     if repeated:
-        expressions = {"delivery_id": sql.delivery_of("r"), "_record": "r.original"}
-        batch.add(
-            "ledger.carried",
-            {"_holder": sql.literal(holder.name), **expressions},
-            f"{repeated} AS r",
-        )
+        expressions = {
+            "_holder": sql.literal(holder.name),
+            "delivery_id": sql.delivery_of("r"),
+            "place": "r._record",
+            "_record": "r.original",
+        }
+        batch.add("ledger.carried", expressions, f"{repeated} AS r")
 
 
-def held_elsewhere(batch: Batch, holder: Holder) -> str:
+def repeated_by(batch: Batch, holder: Holder, originals: Work) -> Work:
+    """The `_record` of each record that was not stored because it repeated one of these."""
+    carried = batch.table("ledger.carried").where(holder.own).among(originals)
+    return Work(f"(SELECT place AS _record FROM {carried} AS c)", carried.count)
+
+
+def held_by_a_file(holder: Holder) -> str:
     """Whether some file, in its latest version, holds the record `r`."""
     latest = """
-        SELECT max(delivery_id) FROM ledger.delivery WHERE same_as IS NULL GROUP BY source, source_file
+        SELECT max(delivery_id) FROM ledger.delivery WHERE same_as IS NULL
+        GROUP BY source, source_file
     """
     return f"""(
-        {sql.delivery_of("r")} IN ({latest})
-        OR r._record IN (SELECT _record FROM ledger.carried WHERE {holder.own} AND delivery_id IN ({latest}))
+        {sql.delivery_of("r")} IN ({latest}) OR r._record IN (
+            SELECT _record FROM ledger.carried WHERE {holder.own} AND delivery_id IN ({latest})
+        )
     )"""
 
 
@@ -39,8 +51,11 @@ class Rewrite:
         self.batch, self.holder = batch, holder
         self.pairs = sql.values({"delivery_id": "BIGINT", "previous": "BIGINT"}, previous.items())
         self.is_rewritten = f"{sql.delivery_of('r')} IN ({sql.literals(previous)})"
-        self.stored = holder.stored(batch)
-        self.before = self._content(self.stored)
+        self.stored = holder.stored(batch).where(f"NOT {IS_IMPLIED}")
+        table = holder.table
+        self.group = tuple(table.group) if isinstance(table, Bridge) and table.weight else ()
+        left_out = [self._retired(t, REGROUPED) for t in holder.record_tables if self.group]
+        self.before = self._content(together([self.stored, *left_out], holder.record_columns))
 
     def unchanged(self, records: Work) -> Work:
         """The records that their file already held, each with that `original`."""
@@ -49,12 +64,8 @@ class Rewrite:
             return Work()
         columns = [column for column in holder.source.columns if column not in holder.identity]
         old = [column for column in columns if column not in holder.since]
-        copy = (
-            "0"
-            if holder.key
-            else "row_number() OVER (PARTITION BY __delivery, {} ORDER BY _record)"
-        )
-        copy = copy.replace("{}", sql.names(old))
+        copy = f"row_number() OVER (PARTITION BY __delivery, {sql.names(old)} ORDER BY _record)"
+        copy = "0" if holder.key else copy
         tests = [sql.equal("n", "b", holder.identity), sql.alike("n", "b", old)]
         if holder.key:
             # A new column or a new verdict makes a record differ, but never lets it beat a newer.
@@ -65,20 +76,30 @@ class Rewrite:
                     OR EXISTS (SELECT 1 FROM {self.stored} AS s WHERE {newer})
                 )"""
             )
-        return self.batch.scratch(
+        unchanged = self.batch.scratch(
             "unchanged",
             f"""
             WITH delivered AS (
                 SELECT r.*, {sql.delivery_of("r")} AS __delivery FROM {records} AS r
                 WHERE {self.is_rewritten}
             )
-            SELECT n._record, b._record AS original
+            SELECT n._record, max(b._record) AS original
             FROM (SELECT r.*, {copy} AS __copy FROM delivered AS r) AS n
             JOIN (SELECT r.*, {copy} AS __copy FROM {self.before} AS r) AS b
               ON n.__delivery = b.__delivery AND n.__copy = b.__copy
             WHERE {" AND ".join(tests)}
+            GROUP BY n._record
             """,
         )
+        if not self.group or not unchanged:
+            return unchanged
+        # Weights make sense only together, so a group that has changed at all applies whole.
+        is_restated = f"""EXISTS (
+            SELECT 1 FROM {records.without(unchanged)} AS n
+            WHERE {sql.equal("n", "r", self.group)}
+              AND {sql.delivery_of("n")} = {sql.delivery_of("r")}
+        )"""
+        return self.batch.keep("unchanged", unchanged.without(records.where(is_restated)))
 
     def gone(self, unchanged: Work) -> Work:
         """The previous records that are not there as they were, with their file's `__delivery`."""
@@ -87,15 +108,13 @@ class Rewrite:
             WHERE u.original = r._record AND {sql.delivery_of("u")} = r.__delivery
         )"""
         gone = self.before.where(f"NOT {is_kept}") if unchanged else self.before
-        return self.batch.keep("gone", gone, ["_record", "__delivery", *self.holder.identity])
+        return self.batch.keep("gone", gone, ["_record", "__delivery", *self.holder.named_identity])
 
     def rejected_before(self) -> Work:
         """The quarantined records of the previous content, and whether each still `is_waiting`."""
         batch, own = self.batch, self.holder.own
         waiting = batch.table(QUARANTINE).where(own)
-        ended = batch.table(trail_of(QUARANTINE)).where(
-            f"{own} AND retired_reason <> 'rolled back'"
-        )
+        ended = self._retired(QUARANTINE, "corrected").where(own)
         columns = "_record, source_record_id, record"
         both = together(
             [
@@ -108,6 +127,13 @@ class Rewrite:
         )
         return batch.keep("rejected_before", self._content(both))
 
+    def _retired(self, table: str, reason: str) -> Work:
+        return self.batch.table(trail_of(table)).where(
+            f"""retired_reason = {sql.literal(reason)} AND retired_batch_id NOT IN (
+                SELECT batch_id FROM quality.batch WHERE status = 'rolled_back'
+            )"""
+        )
+
     def _content(self, rows: Work) -> Work:
         if not rows:
             return rows
@@ -117,7 +143,7 @@ class Rewrite:
                 JOIN {self.pairs} AS p ON p.previous = {sql.delivery_of("r")}
                 UNION ALL
                 SELECT r.*, p.delivery_id AS __delivery FROM {rows} AS r
-                JOIN (SELECT * FROM ledger.carried WHERE {self.holder.own}) AS c ON c._record = r._record
+                JOIN ledger.carried AS c ON c._record = r._record AND c.{self.holder.own}
                 JOIN {self.pairs} AS p ON p.previous = c.delivery_id
             )""",
             rows.count,

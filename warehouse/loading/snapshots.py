@@ -6,14 +6,13 @@ from warehouse import sql
 from warehouse.declarations.dimension import Dimension
 from warehouse.loading.batch import Batch
 from warehouse.loading.findings import Failure
-from warehouse.loading.holder import Holder
+from warehouse.loading.holder import ABSENT, RESTORED, Holder
 from warehouse.loading.intake import Intake
 from warehouse.loading.members import LATEST
+from warehouse.loading.rewrites import carry
 from warehouse.loading.work import Work
 from warehouse.records import PER_DELIVERY
 
-# Records that no line stands for are numbered in the upper half of their delivery's range.
-_ABSENT, _RESTORED = PER_DELIVERY // 2, PER_DELIVERY // 4 * 3
 _JUST_AFTER = "k._at + INTERVAL '1' MILLISECOND"
 
 
@@ -21,7 +20,8 @@ def time_of(batch: Batch, holder: Holder, alias: str) -> str:
     """When a record says that it took effect."""
     assert holder.timed_by
     kind = holder.columns[holder.timed_by]
-    return f"least({sql.instant(f'{alias}.{sql.quote(holder.timed_by)}', kind, batch.star.timezone)}, {LATEST})"
+    stated = sql.instant(f"{alias}.{sql.quote(holder.timed_by)}", kind, batch.star.timezone)
+    return f"least({stated}, {LATEST})"
 
 
 def last_known(holder: Holder, records: Work) -> Work:
@@ -42,7 +42,7 @@ def add_removals(batch: Batch, holder: Holder, members: Work, delivery: str, at:
         return 0
     number = f"row_number() OVER (ORDER BY {sql.names(holder.key, 'k')})"
     own = dict(zip(holder.key, sql.qualified(holder.key, "k"), strict=True)) | {
-        "_record": f"{delivery} * {PER_DELIVERY} + {_ABSENT} + {number}",
+        "_record": f"{delivery} * {PER_DELIVERY} + {ABSENT} + {number}",
         "_severity": "0",
         "_at": at,
         "_removed": "TRUE",
@@ -93,9 +93,8 @@ class Snapshots:
         if self.is_dated:
             instant = self._date_of(delivered, instant)
             earlier = stored.where(f"_at <= {sql.literal(instant)}")
-        elif previous := intake.feed.previous.get(delivery):
-            # A rewritten snapshot is compared with what it said, so that it undoes no newer one.
-            earlier = stored.where(f"_record < {(previous + 1) * PER_DELIVERY}")
+        elif delivery in intake.feed.previous:
+            earlier = stored.where(self._is_said_by(delivery))
         else:
             earlier = stored
         known = batch.keep("known", last_known(holder, earlier))
@@ -104,12 +103,41 @@ class Snapshots:
         if self.is_dated:
             self._restore_after(delivery, instant, [changed, absent], stored)
         elif absent and earlier is not stored:
-            absent = last_known(holder, stored.matching(absent, holder.key)).where("NOT _removed")
+            absent = batch.keep("absent", last_known(holder, stored.matching(absent, holder.key)))
+        self._carry_contested(records.without(changed), delivered, known)
         batch.copy(holder.records, changed, [*holder.record_columns, "_at", "_removed"])
         at = sql.literal(instant) if self.is_dated else not_before_last(sql.literal(instant))
-        intake.counts.deleted += add_removals(batch, holder, absent, str(delivery), at)
+        add_removals(batch, holder, absent, str(delivery), at)
+        intake.counts.deleted += batch.count(absent.where("NOT _removed"))
         intake.counts.loaded += changed.count
         intake.counts.unchanged += batch.count(records) - changed.count
+
+    def _is_said_by(self, delivery: int) -> str:
+        """Picks what a rewritten file said: the members as it first left them, and its changes.
+
+        It is compared with that, so that it undoes no newer snapshot.
+        """
+        versions = f"""
+            FROM ledger.delivery AS d
+            JOIN ledger.delivery AS own ON own.source = d.source AND own.source_file = d.source_file
+            WHERE own.delivery_id = {delivery}
+        """
+        listed = [
+            number for (number,) in self.batch.session.rows(f"SELECT d.delivery_id {versions}")
+        ]
+        number = sql.delivery_of("r")
+        return f"{number} < {min(listed)} OR {number} IN ({sql.literals(listed)})"
+
+    def _carry_contested(self, unchanged: Work, delivered: Work, known: Work) -> None:
+        """Remember unchanged records whose key is also rejected here: on replay it is a repeat."""
+        key = self.holder.key
+        contested = unchanged.matching(delivered.among(self.intake.rejections), key)
+        if contested and known:
+            repeated = f"""(
+                SELECT r._record, k._record AS original
+                FROM {contested} AS r JOIN {known} AS k ON {sql.equal("k", "r", key)}
+            )"""
+            carry(self.batch, self.holder, Work(repeated, contested.count))
 
     def _date_of(self, delivered: Work, instant: datetime) -> datetime:
         """The time in the file's name. A file with no record comes just after the last."""
@@ -124,19 +152,20 @@ class Snapshots:
         if holder.timed_by and not self.is_dated:
             stated = time_of(self.batch, holder, "r")
             # Once a member has been deleted at load time, an older changed_at cannot follow that.
-            was_removed = f"EXISTS (SELECT 1 FROM {holder.records} AS s WHERE s._removed AND {sql.equal('s', 'r', holder.key)})"
-            at = (
-                f"CASE WHEN {stated} <= k._at AND {was_removed} THEN {not_before_last(at)} ELSE {stated} END"
-                if known
-                else stated
-            )
+            is_return = f"""{stated} <= k._at AND EXISTS (
+                SELECT 1 FROM {holder.records} AS s
+                WHERE s._removed AND {sql.equal("s", "r", holder.key)}
+            )"""
+            returned = f"CASE WHEN {is_return} THEN {not_before_last(at)} ELSE {stated} END"
+            at = returned if known else stated
         listed = f"r.*, {at} AS _at, {holder.is_deletion('r')} AS _removed"
         if not known:
             return self.batch.scratch("changed", f"SELECT {listed} FROM {records} AS r")
         return self.batch.scratch(
             "changed",
             f"""
-            SELECT {listed} FROM {records} AS r LEFT JOIN {known} AS k ON {sql.equal("k", "r", holder.key)}
+            SELECT {listed} FROM {records} AS r
+            LEFT JOIN {known} AS k ON {sql.equal("k", "r", holder.key)}
             WHERE k._record IS NULL OR k._removed <> {holder.is_deletion("r")}
                OR NOT ({sql.alike("k", "r", [*self.compared, "_severity"])})
             """,
@@ -150,15 +179,12 @@ class Snapshots:
             return Work()
         if delivery in self.intake.feed.incomplete:
             return Work()
-        absent = live
-        if delivered:
-            same = sql.equal("n", "r", holder.key)
-            absent = live.where(f"NOT EXISTS (SELECT 1 FROM {delivered} AS n WHERE {same})")
-        absent = batch.keep("absent", absent)
+        absent = batch.keep("absent", live.unmatched(delivered, holder.key))
         if absent and absent.count * 2 > (members := batch.count(live)):
             message = (
-                f"{name} would delete {absent.count:,} of the {members:,} members of {holder.name}. "
-                "If that is right, load with --accept REASON; if not, deliver the whole file."
+                f"{name} would delete {absent.count:,} of the {members:,} members of "
+                f"{holder.name}. If that is right, load with --accept REASON; if not, deliver "
+                "the whole file."
             )
             screen, record = holder.screen("deletions"), delivery * PER_DELIVERY
             failure = Failure(screen, "MassDeletion", "halt", message, record, can_accept=True)
@@ -184,6 +210,7 @@ class Snapshots:
         )
         assert holder.timed_by
         day = sql.local_day(sql.literal(following), "TIMESTAMP", batch.star.timezone)
+        number = f"row_number() OVER (ORDER BY {sql.names(holder.key, 't')})"
         own = {
             column: f"k.{sql.quote(column)}" if then else "NULL"
             for column in (*holder.columns, "_flags")
@@ -192,7 +219,7 @@ class Snapshots:
             holder.timed_by: day
             if holder.columns[holder.timed_by] == "DATE"
             else sql.literal(following),
-            "_record": f"{delivery * PER_DELIVERY + _RESTORED} + row_number() OVER (ORDER BY {sql.names(holder.key, 't')})",
+            "_record": f"{delivery * PER_DELIVERY + RESTORED} + {number}",
             "_severity": "coalesce(k._severity, 0)" if then else "0",
             "_at": sql.literal(following),
             "_removed": "coalesce(k._removed, TRUE)" if then else "TRUE",

@@ -8,18 +8,17 @@ import polars as pl
 from warehouse import sql
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.source import Source
-from warehouse.disk import lack_of_room
+from warehouse.layout import trail_of
 from warehouse.loading.batch import Batch
 from warehouse.loading.deliveries import Arrival, Taken
 from warehouse.loading.feed import Feed
 from warehouse.loading.findings import COLUMNS, Failure
 from warehouse.loading.holder import Holder
 from warehouse.loading.ledger import Ledger
+from warehouse.loading.waiting import QUARANTINE
 from warehouse.loading.work import Work, together
-from warehouse.problems import Problem
-from warehouse.reading.chunks import UnreadableFile
 from warehouse.reading.delivery import Delivery
-from warehouse.records import PER_DELIVERY, PER_LINE
+from warehouse.records import PER_DELIVERY, PER_LINE, REJECT
 from warehouse.screening.screen import FileFault, screen
 from warehouse.screening.text import delivered_text, restore
 
@@ -31,7 +30,7 @@ class Staging:
         self, batch: Batch, source: Source, taken: Taken, holders: list[Holder], ledger: Ledger
     ) -> None:
         self.batch, self.source, self.taken = batch, source, taken
-        self.reporter = min(holders, key=lambda h: (not h.table, isinstance(h.table, Dimension)))
+        self.reporter = min(holders, key=_claim_to_report)
         self.fresh = [a for a in taken.arrivals if not a.twin and not a.failure]
         self.replays = batch.options.replay is not None and (
             not batch.options.replay or source.name in batch.options.replay
@@ -56,19 +55,29 @@ class Staging:
         if len(whole) < len(self.read):
             records = records.where(f"{sql.delivery_of('r')} IN ({sql.literals(whole)})")
         if self.replays:
-            waiting = self.batch.table("ledger.quarantine").where(holder.own)
+            waiting = self.batch.table(QUARANTINE).where(holder.own)
             again = self.batch.keep("replayed", self.records.among(waiting))
             records = together([records, again])
         previous = {a.delivery.id: a.previous for a in self.fresh if a.previous}
         return Feed(
             records,
             self.faults,
-            logs_faults=holder is self.reporter or holder.covered < self.reporter.covered,
+            logs_faults=holder is self.reporter,
+            unreported=self._unreported(records)
+            if holder.covered < self.reporter.covered
+            else Work(),
             text_of=self._text_of,
             deliveries=whole,
             previous={d: p for d, p in previous.items() if d in whole and holder.covered},
             again=again,
         )
+
+    def _unreported(self, records: Work) -> Work:
+        """Published records that the schema rejects now, and did not reject then."""
+        batch, limit = self.batch, (self.reporter.covered + 1) * PER_DELIVERY
+        rejected = records.where(f"_severity >= {REJECT} AND _record < {limit}")
+        reported = batch.table(QUARANTINE), batch.table(trail_of(QUARANTINE))
+        return batch.keep("unreported", rejected.without(*reported), ["_record"])
 
     def _folder(self, label: str) -> Path:
         folder = self.batch.folder / self.batch.name(label)
@@ -86,9 +95,6 @@ class Staging:
         batch, source = self.batch, self.source
         folder = self._folder("screened")
         screened = screen(source, self.deliveries, folder, batch.star.timezone, batch.now)
-        for fault in screened.file_faults:
-            if fault.reason == "CheckError" and (problem := lack_of_room(fault.message, folder)):
-                raise problem  # The disk is at fault, not the file.
         halted = {fault.delivery.id for fault in screened.file_faults if fault.action == "halt"}
         self.read = {d: count for d, count in screened.read.items() if count or d not in halted}
         columns = {"_record": "BIGINT", "_severity": "TINYINT"} | source.columns
@@ -99,12 +105,7 @@ class Staging:
 
     def _text_of(self, records: Work) -> Work:
         wanted = self.batch.session.series(f"SELECT _record FROM {records} AS r").sort()
-        try:
-            folder = delivered_text(self.source, self.deliveries, wanted, self._folder("text"))
-        except UnreadableFile as error:
-            raise Problem(
-                f"A file of {self.source.name} changed while it was being read. {error}"
-            ) from None
+        folder = delivered_text(self.source, self.deliveries, wanted, self._folder("text"))
         return self._stage("text", folder, {"_record": "BIGINT", "record": "VARCHAR"}, len(wanted))
 
     def _to_replay(self) -> list[Delivery]:
@@ -176,6 +177,11 @@ class Staging:
             column_name=fault.column or None,
             can_accept=can_accept,
         )
+
+
+def _claim_to_report(holder: Holder) -> tuple[int, bool, bool]:
+    """Of a source's holders, one reports its faults: one that is not new, and by choice a fact."""
+    return -holder.covered, not holder.table, isinstance(holder.table, Dimension)
 
 
 def _faults_of(arrival: Arrival) -> list[FileFault]:

@@ -49,13 +49,18 @@ def standing(batch: Batch, holder: Holder) -> Work:
     return together([rows, waiting], holder.record_columns)
 
 
-def conflicts(batch: Batch, holder: Holder, dependency: Dependency, records: Work) -> Work:
-    """As failures, the records that would leave a value with two meanings. The older one stays."""
+def conflicts(
+    batch: Batch, holder: Holder, dependency: Dependency, records: Work, rows: Work
+) -> Work:
+    """As failures, the records that would leave a value with two meanings.
+
+    `rows` are those that stand, and of two claims to a value the older one wins.
+    """
     columns, determined = dependency.columns, dependency.determined
     involved = list(dict.fromkeys(["_record", *holder.identity, *columns, *determined]))
     has_value = f"NOT {sql.any_null(columns, 'r')}"
     stated = records.where(has_value)
-    rows = standing(batch, holder).matching(stated, columns)
+    rows = rows.matching(stated, columns)
     if not stated:
         return Work()
     is_disputed = f"""hash({sql.names(columns)}) IN (
@@ -72,9 +77,8 @@ def conflicts(batch: Batch, holder: Holder, dependency: Dependency, records: Wor
         is_kept = (
             f"{sql.alike('n', 'r', [*columns, *determined])} AND NOT {holder.is_deletion('n')}"
         )
-        rows = rows.where(
-            f"NOT EXISTS (SELECT 1 FROM {last} AS n WHERE {sql.equal('n', 'r', holder.key)} AND NOT ({is_kept}))"
-        )
+        is_changed = f"{sql.equal('n', 'r', holder.key)} AND NOT ({is_kept})"
+        rows = rows.where(f"NOT EXISTS (SELECT 1 FROM {last} AS n WHERE {is_changed})")
         disputed = disputed.among(last.where(f"NOT {holder.is_deletion('r')}"))
     claims = [
         f"(SELECT {sql.names(involved)}, {is_new} AS __is_new FROM {claimants} AS r)"
@@ -117,7 +121,8 @@ def _last_words(batch: Batch, holder: Holder, records: Work, concerned: list[Wor
     )
     ranked = f"""(
         SELECT _record FROM (
-            SELECT _record, row_number() OVER (PARTITION BY {sql.names(holder.key)} ORDER BY {order}) AS n
+            SELECT _record,
+                   row_number() OVER (PARTITION BY {sql.names(holder.key)} ORDER BY {order}) AS n
             FROM {sql.union([records, stored], ["_record", *holder.identity])} AS r
         ) AS ranked WHERE n = 1
     )"""

@@ -84,11 +84,8 @@ def rollback(project: Project, engine: Engine, reason: str | None = None) -> tup
 def skip(project: Project, engine: Engine, source: str, name: str, reason: str) -> None:
     """Set a pending file aside until it changes."""
     with _changing(project, engine) as changes:
-        ledger = (
-            Ledger.read(project, changes.session)
-            if changes.state.last("batch")
-            else Ledger(project, changes.state)
-        )
+        changes.state.write(changes.session)  # Before the first batch there is none to read.
+        ledger = Ledger.read(project, changes.session)
         file = next((f for f in landed_files(project.landing / source) if f.name == name), None)
         if file is None:
             raise WrongCall(

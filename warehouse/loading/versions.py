@@ -29,7 +29,9 @@ def versions(holder: Holder, records: Work) -> str:
     shown = {column: _shown(holder, dimension, column, life) for column in attributes}
     changes = [f"_removed <> lag(_removed) OVER ({member})"]
     changes += [_changes(holder, column, member) for column in holder.type2]
-    passed = f"{key}, _record, _severity, _flags, _at, _removed"
+    passed = {c: sql.quote(c) for c in (*holder.key, "_record", "_flags", "_at", "_removed")}
+    shown["_severity"] = f"greatest(_severity, last_value(_severity) OVER ({life}))"
+    began = sql.quote(dimension.changed_at or "_at")
     final = {column: sql.quote(column) for column in holder.record_columns}
     if dimension.is_dated_snapshot and dimension.changed_at:
         kind = holder.columns[dimension.changed_at]
@@ -44,15 +46,14 @@ def versions(holder: Holder, records: Work) -> str:
             ) AS r
             WHERE __next IS DISTINCT FROM _at
         ), filled AS (
-            SELECT {", ".join(filter(None, [passed, sql.selecting(stated)]))}, __next FROM effective
+            SELECT {sql.selecting(passed | stated)}, _severity, __next FROM effective
         ), marked AS (
-            SELECT {passed.replace("_severity", f"greatest(_severity, last_value(_severity) OVER ({life})) AS _severity")},
-                   {"".join(f"{value} AS {sql.quote(column)}, " for column, value in shown.items())} __next,
+            SELECT {sql.selecting(passed | shown)}, __next,
                    lag(_at) OVER ({member}) IS NULL OR {sql.either(changes)} AS __begins
             FROM filled
         ), bounded AS (
             SELECT m.*, max(CASE WHEN __begins THEN _at END) OVER ({member}) AS _since,
-                   max(CASE WHEN __begins THEN {sql.quote(dimension.changed_at or "_at")} END) OVER ({member}) AS __began,
+                   max(CASE WHEN __begins THEN {began} END) OVER ({member}) AS __began,
                    min(_at) OVER ({member}) AS __first,
                    coalesce(lead(__begins) OVER ({member}), TRUE) AS __ends
             FROM marked AS m
@@ -91,5 +92,5 @@ def _changes(holder: Holder, column: str, member: str) -> str:
     differs = f"{name} IS DISTINCT FROM lag({name}) OVER ({member})"
     if column not in holder.since:
         return f"({differs})"
-    first = holder.since[column] * PER_DELIVERY
-    return f"({differs} AND (lag(_record) OVER ({member}) >= {first} OR lag({name}) OVER ({member}) IS NOT NULL))"
+    was_declared = f"lag(_record) OVER ({member}) >= {holder.since[column] * PER_DELIVERY}"
+    return f"({differs} AND ({was_declared} OR lag({name}) OVER ({member}) IS NOT NULL))"

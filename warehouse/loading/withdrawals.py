@@ -3,14 +3,14 @@
 from warehouse import sql
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.fact import Bridge
-from warehouse.declarations.query import Query
+from warehouse.layout import trail_of
 from warehouse.loading.batch import Batch
 from warehouse.loading.feed import Feed
 from warehouse.loading.findings import Failure
-from warehouse.loading.holder import Holder
-from warehouse.loading.rewrites import carry, held_elsewhere
+from warehouse.loading.holder import IS_IMPLIED, Holder
+from warehouse.loading.rewrites import REGROUPED, carry, held_by_a_file
 from warehouse.loading.waiting import QUARANTINE, SUSPENSE
-from warehouse.loading.work import Work, is_in
+from warehouse.loading.work import Work, is_in, together
 from warehouse.records import PER_DELIVERY
 
 WEIGHT_TOLERANCE = 0.001
@@ -19,17 +19,17 @@ WEIGHT_TOLERANCE = 0.001
 class Withdrawals:
     def __init__(self, batch: Batch, holder: Holder, feed: Feed) -> None:
         self.batch, self.holder, self.feed = batch, holder, feed
-        self.source = holder.source.sources[0]
-        self.replaces = self.source.rewritten == "replace"
-        self.is_window = bool(self.source.database and self.source.database.cursor)
+        self.rewritten = holder.source.sources[0].rewritten
+        self.is_held = feed.is_held or held_by_a_file(holder)
         self.withdrawn: list[Work] = []
         """Records taken out of the store, with their keys."""
         self.departed = Work()
-        """Members of a dimension that a rewritten file has dropped, with its `__delivery`."""
+        """The keys of members that no file lists any longer, with the `__delivery` that did it."""
         self.regrouped = Work()
-        """Rows of a bridge that a later file has left out of their group."""
+        """Arriving rows of a bridge that a later file has already left out of their group."""
 
     def revoke(self) -> None:
+        """Take out what a Query no longer derives, before anything is compared with it."""
         self.withdraw(self.holder.stored(self.batch).among(self.feed.revoked), "derived again")
         if self.feed.revoked:
             condition = f"{self.holder.own} AND {is_in(self.feed.revoked)}"
@@ -44,90 +44,75 @@ class Withdrawals:
             batch.retire(SUSPENSE, f"{holder.own} AND {is_in(records)}", reason)
 
     def settle(self, gone: Work, delivered: Work, whole: Work, fresh: Work) -> None:
-        """Act on what rewritten files have lost. `whole` are their acceptable records."""
-        holder = self.holder
-        if self.feed.gone:
-            stored = holder.stored(self.batch)
-            gone = Work(
-                f"""(
-                    SELECT r.*, g.__delivery FROM {stored} AS r
-                    JOIN {self.feed.gone} AS g ON g._record = {sql.origin_of("r")}
-                )""",
-                stored.count,
-            )
-        if gone and not self.is_window:
-            self._settle_gone(gone, delivered, fresh)
-        if isinstance(holder.table, Bridge) and holder.table.weight and fresh:
-            self.regrouped = self.batch.keep("left_out", self._left_out(holder.table, whole, fresh))
-            self.withdraw(self.regrouped, "regrouped")
+        """Act on what rewritten files have lost.
+
+        Of the `delivered` records, `whole` are acceptable, and of those `fresh` say something new.
+        """
+        holder, table = self.holder, self.holder.table
+        if gone and not holder.is_window:
+            if holder.replaces:
+                self._keep_while_rejected(gone, delivered, whole)
+                self._lose(gone.where(f"NOT {self.is_held}"), fresh)
+            elif table and holder.key and not self.rewritten:
+                self._report_vanished(gone.where(f"NOT {_is_in(delivered, holder.identity)}"))
+        if isinstance(table, Dimension) and holder.timed_by and holder.replaces:
+            # Its history goes by changed_at, so a member that is listed again was never deleted.
+            removals = Work() if table.snapshot else holder.stored(self.batch).where(IS_IMPLIED)
+            self.withdraw(removals.matching(fresh, holder.key), "listed again")
+        if isinstance(table, Bridge) and table.weight and fresh:
+            self._regroup(table, table.weight, whole, fresh)
 
     def refuse_unless_told(self) -> None:
         """Without a key, nothing tells a corrected record from a new one."""
-        if self.source.rewritten or self.is_window:
+        if self.rewritten or self.holder.is_window:
             return
         message = (
-            "It has been rewritten, and {target} has no key to tell a corrected record from a new "
-            "one. Set rewritten='replace' or rewritten='append' on the source, or declare a key."
-        ).replace("{target}", self.holder.target_table)
+            f"It has been rewritten, and {self.holder.target_table} has no key to tell a corrected "
+            "record from a new one. Set rewritten='replace' or rewritten='append' on the source, "
+            "or declare a key."
+        )
         self._report(dict.fromkeys(self.feed.previous, message), "FileRewritten", "halt")
 
-    def end_waits(self, delivered: Work, requeued: Work) -> None:
-        """Take from quarantine what rewritten files have mended, moved or, if so set, dropped."""
-        batch, holder = self.batch, self.holder
-        if not self.feed.previous or not batch.table(QUARANTINE):
-            return
-        files = f"SELECT source_file FROM ledger.delivery WHERE delivery_id IN ({sql.literals(self.feed.previous)})"
-        ended = batch.table(QUARANTINE).where(f"{holder.own} AND source_file IN ({files})")
-        if not self.replaces:
-            tests = [] if self.is_window else ["r.source_record_id IS NULL"]
-            tests += [f"r._record IN (SELECT original FROM {requeued} AS q)"] if requeued else []
-            if delivered:
-                tests.append(
-                    f"""EXISTS (
-                        SELECT 1 FROM (SELECT {holder.naming("n")} FROM {delivered} AS n) AS n
-                        JOIN ledger.delivery AS d ON d.delivery_id = {sql.delivery_of("n")}
-                        WHERE n.record_id = r.source_record_id AND d.source_file = r.source_file
-                          AND (r._time IS NULL OR r._time = n.record_time)
-                    )"""
-                )
-            ended = ended.where(sql.either(tests))
-        batch.retire(QUARANTINE, f"{holder.own} AND {is_in(ended)}", "rewritten")
-
-    def _settle_gone(self, gone: Work, delivered: Work, fresh: Work) -> None:
+    def _keep_while_rejected(self, gone: Work, delivered: Work, whole: Work) -> None:
+        """A record whose correction is rejected stays, and is still its file's to withdraw."""
         holder = self.holder
-        vanished = (
-            gone.where(f"NOT {self._is_in(delivered, holder.identity)}") if holder.key else gone
+        if self.feed.is_held or not holder.named_by:
+            return
+        is_rejected = sql.either(
+            f"({_is_in(delivered, columns)} AND NOT {_is_in(whole, columns)})"
+            for columns in dict.fromkeys([holder.named_by, holder.named_identity])
         )
-        if not self.replaces:
-            if holder.table and (holder.key or self.source.rewritten):
-                self._report_vanished(vanished)
-            return
-        only_here = f"NOT {held_elsewhere(self.batch, holder)}"
-        if isinstance(holder.table, Dimension):
-            is_still_listed = self._is_in(delivered, holder.key)
-            if holder.timed_by:
-                self.withdraw(vanished.where(f"{only_here} AND {is_still_listed}"), "rewritten")
-            self.departed = self.batch.keep(
-                "departed", vanished.where(f"{only_here} AND NOT {is_still_listed}")
-            )
-            return
-        if holder.key and not isinstance(holder.source, Query):
-            # A record whose correction is rejected stays, and is still its file's to withdraw.
-            is_rejected = f"{self._is_in(delivered, holder.identity)} AND NOT {self._is_in(fresh, holder.identity)}"
-            stays = f"SELECT __delivery * {PER_DELIVERY} AS _record, _record AS original FROM {gone.where(is_rejected)} AS g"
-            carry(self.batch, holder, Work(f"({stays})", gone.count))
-        self.withdraw(gone.where(only_here), "rewritten")
+        stays = f"""(
+            SELECT __delivery * {PER_DELIVERY} AS _record, _record AS original
+            FROM {gone} AS r WHERE {is_rejected}
+        )"""
+        carry(self.batch, holder, Work(stays, gone.count))
 
-    def _is_in(self, records: Work, columns: tuple[str, ...]) -> str:
-        """Whether the new version of the file of `r` has a record that agrees on these columns."""
-        if not records:
-            return "FALSE"
-        same = f"{sql.equal('n', 'r', columns)} AND {sql.delivery_of('n')} = r.__delivery"
-        return f"EXISTS (SELECT 1 FROM {records} AS n WHERE {same})"
+    def _lose(self, lost: Work, fresh: Work) -> None:
+        """A member that no file lists has departed. Any other forgets what no file says of it."""
+        batch, holder, key = self.batch, self.holder, self.holder.key
+        if not isinstance(holder.table, Dimension):
+            self.withdraw(lost, "rewritten")
+            return
+        if not (lost := batch.keep("lost", lost)):
+            return
+        own = holder.stored(batch).matching(lost, key)
+        held = [own.where(f"{self.is_held} AND NOT {IS_IMPLIED}"), fresh.matching(lost, key)]
+        listed = batch.keep("listed", together(held, ["_record", *key]))
+        departed = f"""(
+            SELECT {sql.names(key)}, min(__delivery) AS __delivery
+            FROM {lost.unmatched(listed, key)} AS r GROUP BY {sql.names(key)}
+        )"""
+        self.departed = batch.keep("departed", Work(departed, 1))
+        forgotten = own.without(listed).matching(listed, key)
+        if not holder.timed_by:  # What came before the last word on a member is its history.
+            is_later = f"{sql.equal('n', 'r', key)} AND n._record > r._record"
+            forgotten = forgotten.where(
+                f"NOT EXISTS (SELECT 1 FROM {listed} AS n WHERE {is_later})"
+            )
+        self.withdraw(forgotten, "rewritten")
 
     def _report_vanished(self, vanished: Work) -> None:
-        if self.source.rewritten == "append":
-            return
         counted = self.batch.session.rows(
             f"""
             SELECT __delivery, count(*), min({sql.as_text(self.holder.key, "r")})
@@ -135,8 +120,8 @@ class Withdrawals:
             """
         )
         messages = {
-            delivery: f"It no longer holds {count:,} of its records, such as {example!r}. They stay "
-            f"in {self.holder.name}; rewritten='replace' on the source would remove them."
+            delivery: f"It no longer holds {count:,} of its records, such as {example!r}. They "
+            f"stay in {self.holder.name}; rewritten='replace' on the source would remove them."
             for delivery, count, example in counted
         }
         self._report(messages, "RecordsVanished", "note")
@@ -162,25 +147,36 @@ class Withdrawals:
         ]
         self.batch.findings.report(self.holder.place, failures)
 
-    def _left_out(self, bridge: Bridge, whole: Work, fresh: Work) -> Work:
-        """A file that gives a group all its weight replaces the group: the members that it omits."""
-        assert bridge.weight
-        group = sql.names(bridge.group)
-        restated = f"""(
-            SELECT {group}, {sql.delivery_of("r")} AS __delivery
-            FROM {whole.matching(fresh, list(bridge.group))} AS r GROUP BY {group}, {sql.delivery_of("r")}
-            HAVING abs(sum({sql.quote(bridge.weight)}) - 1) <= {WEIGHT_TOLERANCE}
-        )"""
-        columns = ["_record", *dict.fromkeys([*self.holder.key, *bridge.group])]
-        earlier = [
-            self.holder.stored(self.batch),
-            *([fresh] if len(self.feed.deliveries) > 1 else []),
-        ]
-        if not any(earlier):
-            return Work()
+    def _regroup(self, bridge: Bridge, weight: str, whole: Work, fresh: Work) -> None:
+        """A file that gives a group all its weight replaces the group, and so those it omits."""
+        batch, holder, group = self.batch, self.holder, sql.names(bridge.group)
+        arriving = fresh if len(self.feed.deliveries) > 1 else Work()
+        columns = ["_record", *dict.fromkeys([*holder.key, *bridge.group])]
+        if not (earlier := together([holder.stored(batch), arriving], columns)):
+            return
         older = f"""(
-            SELECT r.*, g.__delivery FROM {sql.union(earlier, columns)} AS r
-            JOIN {restated} AS g ON {sql.equal("g", "r", bridge.group)} AND g.__delivery > {sql.delivery_of("r")}
+            WITH restated AS (
+                SELECT {group}, {sql.delivery_of("r")} AS __delivery
+                FROM {whole.matching(fresh, tuple(bridge.group))} AS r
+                GROUP BY {group}, {sql.delivery_of("r")}
+                HAVING abs(sum({sql.quote(weight)}) - 1) <= {WEIGHT_TOLERANCE}
+            )
+            SELECT r.*, g.__delivery FROM {earlier} AS r
+            JOIN restated AS g
+              ON {sql.equal("g", "r", bridge.group)} AND g.__delivery > {sql.delivery_of("r")}
         )"""
-        left_out = Work(older, 1).where(f"NOT {self._is_in(whole, self.holder.key)}")
-        return Work(f"(SELECT DISTINCT {sql.names(columns)} FROM {left_out} AS r)", 1)
+        omitted = Work(older, 1).where(f"NOT {_is_in(whole, holder.key)}")
+        left_out = Work(f"(SELECT DISTINCT {sql.names(columns)} FROM {omitted} AS r)", 1)
+        left_out = batch.keep("left_out", left_out)
+        self.withdraw(left_out, REGROUPED)
+        self.regrouped = batch.keep("regrouped", arriving.among(left_out))
+        retired = {"retired_batch_id": str(batch.id), "retired_reason": sql.literal(REGROUPED)}
+        batch.copy(trail_of(holder.records), self.regrouped, holder.record_columns, **retired)
+
+
+def _is_in(records: Work, columns: tuple[str, ...]) -> str:
+    """Whether the new version of the file of `r` has a record that agrees on these columns."""
+    if not records:
+        return "FALSE"
+    same = f"{sql.equal('n', 'r', columns)} AND {sql.delivery_of('n')} = r.__delivery"
+    return f"EXISTS (SELECT 1 FROM {records} AS n WHERE {same})"

@@ -36,6 +36,15 @@ class Work:
         found = f"EXISTS (SELECT 1 FROM {other} AS o WHERE {sql.equal('o', 'r', columns)})"
         return self.where(found) if other else Work()
 
+    def unmatched(self, other: "Work", columns: tuple[str, ...] | list[str]) -> "Work":
+        """The rows that agree with no row of the other on these columns."""
+        found = f"EXISTS (SELECT 1 FROM {other} AS o WHERE {sql.equal('o', 'r', columns)})"
+        return self.where(f"NOT {found}") if other else self
+
+    def origins(self) -> "Work":
+        """The `_record` of the source record from which each was derived."""
+        return Work(f"(SELECT {sql.origin_of('r')} AS _record FROM {self} AS r)", self.count)
+
 
 def together(works: list[Work], columns: list[str] | tuple[str, ...] = ()) -> Work:
     count = sum(work.count for work in works)

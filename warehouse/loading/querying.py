@@ -1,0 +1,128 @@
+"""Run a Query's SQL over some of the stored records, and see what its joins lose or multiply."""
+
+from warehouse import sql
+from warehouse.declarations.lineage import Lookup
+from warehouse.declarations.query import Query
+from warehouse.loading.batch import Batch
+from warehouse.loading.findings import Place
+from warehouse.loading.holder import Holder
+from warehouse.loading.work import Work, together
+from warehouse.records import PER_LINE
+
+Supplied = dict[str, Work]
+"""Some of the stored records of each source that supplies records."""
+
+
+class Runner:
+    """`kept` are the holders of the Query's sources, by source."""
+
+    def __init__(self, batch: Batch, query: Query, kept: dict[str, Holder], place: Place) -> None:
+        self.batch, self.query, self.kept, self.place = batch, query, kept, place
+        self.lineage = query.lineage
+        self.columns = [*query.columns, "_record", "_severity"]
+
+    def derive(self, supplied: Supplied, *, as_before: bool = False) -> Work:
+        """The rows of these records. `as_before` joins them as if this batch had not come."""
+        if not any(supplied.values()):
+            return Work()
+        lineage, names = self.lineage, sql.names(self.query.columns)
+        typed = {c: f"CAST({sql.quote(c)} AS {kind})" for c, kind in self.query.columns.items()}
+        rows = f"""(
+            SELECT {sql.selecting(typed)}, _record, _severity, __branch
+            FROM {self._select(lineage.sql, supplied, as_before)} AS q
+        )"""
+        if lineage.is_distinct:
+            rows = f"""(
+                SELECT {names}, min(_record) AS _record, max(_severity) AS _severity,
+                       min_by(__branch, _record) AS __branch
+                FROM {rows} AS q GROUP BY {names}, {sql.delivery_of("q")}
+            )"""
+        part = "__branch"
+        if lineage.expands:
+            part = f"row_number() OVER (PARTITION BY _record ORDER BY __branch, {names}) - 1"
+        derived = self.batch.scratch(
+            "derived",
+            f"""
+            SELECT {names}, _record + {part} AS _record, _severity, {part} AS __part
+            FROM {rows} AS q
+            """,
+        )
+        if derived and not as_before and (lineage.unfiltered or lineage.expands):
+            self._halt_if_multiplied(derived)
+        return derived
+
+    def dropped(self, supplied: Supplied, derived: Work) -> Supplied:
+        """The records that a join loses. Those that a WHERE leaves out are not lost."""
+        lineage = self.lineage
+        if not lineage.unfiltered or not any(supplied.values()):
+            return {}
+        joined = Work(self._select(lineage.unfiltered, supplied, as_before=False), 1)
+        if lineage.unfiltered == lineage.sql and not lineage.is_distinct:
+            joined = derived.origins()
+        return {
+            name: self.batch.keep("dropped", rows.without(joined))
+            for name, rows in supplied.items()
+        }
+
+    def report(self, naming: str, records: Work, reason: str, action: str, message: str) -> Work:
+        """Log one failure of the Query's joins for each record, and return them."""
+        failures = self.batch.scratch(
+            "joins",
+            f"""
+            SELECT {naming}, {sql.literal(f"{self.query.name}.joins")} AS screen,
+                   CAST(NULL AS VARCHAR) AS column_name, '{reason}' AS reason,
+                   CAST(NULL AS VARCHAR) AS value, '{action}' AS action,
+                   {sql.literal(message)} AS message
+            FROM {records} AS r
+            """,
+        )
+        self.batch.findings.log(self.place, failures)
+        return failures
+
+    def _select(self, text: str, supplied: Supplied, as_before: bool) -> str:
+        """The Query's SQL over these records, with our names for its columns."""
+        suppliers = {
+            name: supplied.get(name) or Work(self.kept[name].records, 1).where("FALSE")
+            for name in self.lineage.suppliers
+        }
+        relations = {f"__records_{name}": rows for name, rows in suppliers.items()}
+        for number, lookup in enumerate(self.lineage.lookups):
+            relations[f"__lookup_{number}"] = self._visible(lookup, suppliers, as_before)
+        defined = ", ".join(
+            f"{sql.quote(name)} AS (SELECT * FROM {rows} AS r)" for name, rows in relations.items()
+        )
+        columns = sql.names([*self.columns, "__branch"])
+        return f"(WITH {defined} SELECT * FROM ({text}) AS q ({columns}))"
+
+    def _visible(self, lookup: Lookup, suppliers: Supplied, as_before: bool) -> Work:
+        """A joined source's rows: of those that share a key, the ones from the latest file."""
+        kept = self.kept[lookup.source]
+        rows = Work(kept.records, 1)
+        if as_before:
+            earlier = rows.where(f"_batch <> {self.batch.id}")
+            rows = together([earlier, self.batch.retired_from(kept.records)], kept.record_columns)
+        if lookup.supplier:
+            on = sql.equal("r", "s", lookup.columns, lookup.supplier_columns)
+            rows = rows.where(
+                f"EXISTS (SELECT 1 FROM {suppliers[lookup.supplier]} AS s WHERE {on})"
+            )
+        if not (key := lookup.columns or kept.named_by):
+            return rows
+        latest = f"max({sql.delivery_of('r')}) OVER (PARTITION BY {sql.names(key)})"
+        ranked = Work(f"(SELECT r.*, {latest} AS __latest FROM {rows} AS r)", 1)
+        return ranked.where(f"{sql.delivery_of('r')} = __latest OR {sql.any_null(key)}")
+
+    def _halt_if_multiplied(self, derived: Work) -> None:
+        if self.lineage.expands:
+            multiplied = f"""(
+                SELECT _record - __part AS _record FROM {derived} WHERE __part = {PER_LINE}
+            )"""
+            message = f"It makes more than {PER_LINE} rows of this one record."
+        else:
+            multiplied = f"(SELECT _record FROM {derived} GROUP BY _record HAVING count(*) > 1)"
+            message = (
+                "A join finds several rows for this record, which would count it more than once. "
+                "Mend the joined file, or join on its whole key."
+            )
+        unnamed = f"r._record, {sql.as_text([])} AS record_id, {sql.as_text([])} AS record_time"
+        self.report(unnamed, Work(multiplied, 1), "JoinMultiplied", "halt", message)
