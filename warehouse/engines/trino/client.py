@@ -4,7 +4,7 @@ import base64
 import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -91,8 +91,13 @@ class Client:
     def _running(self, sql: str) -> Iterator[Any]:
         from trino import exceptions
 
+        cursor = self._connection.cursor()
         try:
-            yield self._connection.cursor().execute(sql)
+            yield cursor.execute(sql)
+        except KeyboardInterrupt:
+            with suppress(Exception):
+                cursor.cancel()
+            raise
         except exceptions.TrinoQueryError as error:
             message = f"Trino could not run a query: {error.message} (query {error.query_id})"
             raise Refused(self._without_secrets(message), error.error_name) from None

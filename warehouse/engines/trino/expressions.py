@@ -17,6 +17,8 @@ _TYPES = {
     _Type.TIMESTAMPNTZ: "timestamp(6)",
     _Type.TIME: "time(6)",
 }
+_UNITS = {unit: f"'1' {unit}" for unit in ("year", "month", "day", "hour", "minute", "second")}
+_UNITS |= {"quarter": "'3' month", "week": "'7' day", "millisecond": "'0.001' second"}
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between, exp.In)
 
 
@@ -55,7 +57,7 @@ def rewritten(node: exp.Expr, type_of: TypeOf) -> exp.Expr | None:
             pairs = [(pair.name, written(pair.expression)) for pair in node.expressions]
             return verbatim(text.as_json(pairs), "varchar")
         case exp.IntDiv():  # Not by way of a double, which would round large numbers.
-            return verbatim(f"({written(node.left)} / nullif({written(node.right)}, 0))")
+            return verbatim(f"({written(node.left)} / {written(node.right)})")
         case exp.Avg():  # Trino would round the mean of decimals to their scale.
             value = node.this.expressions[0] if isinstance(node.this, exp.Distinct) else node.this
             value.replace(verbatim(f"CAST({written(value)} AS double)"))
@@ -69,8 +71,17 @@ def rewritten(node: exp.Expr, type_of: TypeOf) -> exp.Expr | None:
             return verbatim(f"coalesce(({written(node.this)}) = {written(node.expression)}, FALSE)")
         case exp.Greatest() | exp.Least():
             return _extreme(node)
-        case exp.Interval() if not isinstance(node.this, exp.Literal):
-            return verbatim(f"({written(node.this)} * INTERVAL '1' {node.text('unit')})")
+        case exp.Interval():
+            return _interval(node)
+        case exp.Add() | exp.Sub() if type_of(node.right) == "interval":
+            _as_timestamp(node.left)
+        case exp.Sub() if type_of(node.left) == type_of(node.right) == "date":
+            return verbatim(f"date_diff('day', {written(node.right)}, {written(node.left)})")
+        case exp.Add() | exp.Sub() if type_of(node.left) == "date" and node.right.is_int:
+            days = node.right.to_py() * (1 if isinstance(node, exp.Add) else -1)
+            return verbatim(f"date_add('day', {days}, {written(node.left)})", "date")
+        case exp.DateTrunc() | exp.TimestampTrunc():
+            _as_timestamp(node.this)
         case exp.Anonymous():
             return _function(node)
         case exp.Literal() if node.is_string and isinstance(node.parent, _COMPARISONS):
@@ -78,6 +89,18 @@ def rewritten(node: exp.Expr, type_of: TypeOf) -> exp.Expr | None:
             if other is not node and (kind := type_of(other)) in ("date", "timestamp(6)"):
                 return verbatim(f"CAST({written(node)} AS {kind})")
     return None
+
+
+def _as_timestamp(value: exp.Expr) -> None:
+    """Where DuckDB turns a date into a timestamp, and Trino would keep it a date."""
+    value.replace(verbatim(f"CAST({written(value)} AS timestamp(6))"))
+
+
+def _interval(node: exp.Interval) -> exp.Expr:
+    unit = _UNITS.get(node.text("unit").lower().removesuffix("s"))
+    if not unit:
+        raise refusal(node)
+    return verbatim(f"(CAST({written(node.this)} AS bigint) * INTERVAL {unit})", "interval")
 
 
 def _extreme(node: exp.Expr) -> exp.Expr:

@@ -42,7 +42,7 @@ def nothing(columns: Columns) -> str:
 
 def numbered(name: str, version: int) -> str:
     """A name in the store. It ends in the version that made it, so no two sessions' collide."""
-    return f"{name.lower().replace('.', '_')[:100]}_v{version}"
+    return f"{name.lower().replace('.', '_')}_v{version}"
 
 
 def number_of(name: str) -> int | None:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -23,6 +23,8 @@ from warehouse.engines.trino.translation import Translator
 from warehouse.engines.trino.views import Views
 from warehouse.problems import Problem
 from warehouse.sql import Columns
+
+_Stage = Literal["writing", "in doubt", "published", "released", "closed"]
 
 _COMPACT_EVERY = 50
 """Versions. Each adds small files to a dozen tables, which slow every query down."""
@@ -41,10 +43,8 @@ class TrinoSession(Session):
             if self.claim.found.writer:
                 Views(self.client, self.published, self.published).repair()
             self._cleanup = cleanup.pop_all()
-        self.draft = Draft(self.client, self.published, self.claim.number, empty)
-        self._stage = "writing"
-        for name, table in self.published.tables.items():
-            self.translator.learn(name, table.columns)
+        self._stage: _Stage = "writing"
+        self._start(empty)
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         return self.client.rows(self.translator.query(sql))
@@ -58,9 +58,11 @@ class TrinoSession(Session):
         self._work[f"work.{name.lower()}"] = query
 
     def scratch(self, name: str, sql: str) -> int:
-        stored = self.client.address.stored(numbered(f"work.{name}", self.claim.number))
-        count = self.client.count(f"CREATE TABLE {stored} AS {self.translator.query(sql)}")
-        self._work[f"work.{name.lower()}"] = f"SELECT * FROM {stored}"
+        table = f"work.{name.lower()}"
+        query = self.translator.query(sql, kept_as=table)
+        stored = self.client.address.stored(numbered(table, self.claim.number))
+        count = self.client.count(f"CREATE TABLE {stored} AS {query}")
+        self._work[table] = f"SELECT * FROM {stored}"
         return count
 
     def series(self, sql: str) -> pl.Series:
@@ -70,32 +72,31 @@ class TrinoSession(Session):
         return numbers
 
     def create(self, table: str, columns: Columns) -> None:
-        self.translator.learn(table.lower(), shown_types(columns))
         self.draft.tables[table.lower()] = Table(shown_types(columns))
+        self._learn(table)
 
     def add_columns(self, table: str, columns: Columns) -> None:
-        self.translator.learn(table.lower(), shown_types(columns))
         self.draft.add_columns(table.lower(), columns)
+        self._learn(table)
 
     def define_view(self, view: str, sql: str) -> None:
         self.draft.manifest.views[view.lower()] = sql
 
     def replace(self, table: str, sql: str) -> int:
-        name = table.lower()
-        count = self.draft.replace(name, self.translator.query(sql))
-        self.translator.learn(name, self.draft.tables[name].columns)
+        count = self.draft.replace(table.lower(), self.translator.query(sql))
+        self._learn(table)
         return count
 
     def append(self, table: str, columns: list[str], sql: str) -> int:
         return self.draft.append(table.lower(), columns, self.translator.query(sql))
 
     def remove(self, table: str, condition: str) -> int:
-        return self.draft.remove(table.lower(), self.translator.condition(condition))
+        return self.draft.remove(table.lower(), self.translator.condition(table, condition))
 
     def start_over(self) -> None:
         self.draft.discard()
         self.claim.renew()
-        self.draft = Draft(self.client, self.published, self.claim.number, empty=False)
+        self._start(empty=False)
 
     def publish(self, *, compact: bool = False) -> None:
         manifest = self.draft.manifest
@@ -107,16 +108,16 @@ class TrinoSession(Session):
             self.claim.confirm()
             views.before_publishing()
         self.claim.publish(manifest, release=is_all)
-        if not is_all:
-            with _warning("The batch is published, but the next load must renew some views."):
-                views.after_publishing()
-                self._stage = "published"
-        if self._stage == "published" and (compact or is_due):
-            with ExitStack() if compact else _warning("The batch is published, but not compacted."):
-                upkeep.compact(self.client, manifest)
-                self.claim.publish(replace(manifest, void=[]), release=False)
         if is_all:
             self._stage = "released"
+            return
+        with _warning("The batch is published, but the next one must renew some views."):
+            views.after_publishing()
+            self._stage = "published"
+        if self._stage == "published" and (compact or is_due):
+            with _warning("The change is published, but the store is not compacted."):
+                upkeep.compact(self.client, manifest)
+                self.claim.publish(replace(manifest, void=[]), release=False)
 
     def close(self) -> None:
         """A session in doubt keeps its claim and its tables, for the next one to sort out."""
@@ -136,6 +137,14 @@ class TrinoSession(Session):
                 upkeep.drop_unused(self.client, self.claim.number, kept)
             if "_staging" in vars(self):
                 self._staging.clear(self.claim.number)
+
+    def _start(self, empty: bool) -> None:
+        self.draft = Draft(self.client, self.published, self.claim.number, empty)
+        for table in self.draft.tables:
+            self._learn(table)
+
+    def _learn(self, table: str) -> None:
+        self.translator.learn(table.lower(), self.draft.tables[table.lower()].columns)
 
     @cached_property
     def _staging(self) -> StagingArea:

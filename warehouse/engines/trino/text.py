@@ -21,7 +21,8 @@ _FLOAT = r"""CASE
     WHEN regexp_like(__text, 'E(-[1-4]|\d|1[0-5])$') THEN regexp_replace(
         CAST(CAST(CAST(__text AS double) AS decimal(38, 21)) AS varchar), '(\.\d+?)0*$', '$1')
     ELSE replace(replace(regexp_replace(lower(__text), '(?:\.0)?e(-?)(\d+)$',
-        __parts -> 'e' || if(__parts[1] = '', '+', '-') || lpad(__parts[2], greatest(2, length(__parts[2])), '0')
+        __parts -> 'e' || if(__parts[1] = '', '+', '-')
+            || lpad(__parts[2], greatest(2, length(__parts[2])), '0')
     ), 'infinity', 'inf'), 'e+00', '.0') END"""
 
 

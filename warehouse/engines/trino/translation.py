@@ -1,6 +1,5 @@
 """From DuckDB's dialect to Trino's. Nothing here needs a cluster."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -11,13 +10,10 @@ from sqlglot.errors import SqlglotError
 
 from warehouse.engines.trino import vocabulary
 from warehouse.engines.trino.expressions import rewritten, verbatim, written
-from warehouse.engines.trino.manifest import shown_types
+from warehouse.engines.trino.inference import Kinds, Types
 from warehouse.engines.trino.selects import spell_out
 from warehouse.problems import Problem
 from warehouse.sql import Columns
-
-_NEVER_CHANGE_TEXT = (exp.Coalesce, exp.Max, exp.Min, exp.Nullif, exp.Paren)
-_TEXTS = (exp.Lower, exp.Replace, exp.Trim, exp.Upper)
 
 
 class Translator:
@@ -26,84 +22,39 @@ class Translator:
     def __init__(self, rows_of: Callable[[str], str]) -> None:
         self._rows_of = rows_of
         self._numbers = count()
-        self._columns: dict[str, set[str]] = defaultdict(set)
-        self._types: dict[str, set[str | None]] = defaultdict(set)
-        """Every type that a column of this name has had, in any table or select list."""
+        self._kinds: dict[str, Kinds] = {}
 
     def learn(self, table: str, columns: Columns) -> None:
-        for name, kind in columns.items():
-            self._columns[table].add(name)
-            self._types[name].add(kind)
+        self._kinds[table] = {name: {kind} for name, kind in columns.items()}
 
-    def query(self, sql: str) -> str:
+    def query(self, sql: str, *, kept_as: str | None = None) -> str:
         with _explained():
-            return written(self._translated(sql))
+            return written(self._translated(sql, kept_as))
 
-    def condition(self, sql: str) -> str:
+    def condition(self, table: str, sql: str) -> str:
         with _explained():
-            return written(self._translated(f"SELECT 1 WHERE {sql}").args["where"].this)
+            select = self._translated(f"SELECT 1 FROM {table} WHERE {sql}")
+            return written(select.args["where"].this)
 
-    def _translated(self, sql: str) -> exp.Expr:
+    def _translated(self, sql: str, kept_as: str | None = None) -> exp.Expr:
         tree = parse_one(sql, read="duckdb")
         vocabulary.check(tree)
+        tables = [(table, name) for table in tree.find_all(exp.Table) if (name := _name_of(table))]
+        types = Types(tree, [self._kinds.get(name) for _, name in tables])
+        if kept_as and types.is_complete:
+            self._kinds[kept_as] = types.kinds
+        for table, name in tables:
+            table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this))
+            table.set("db", None)
+            table.set("this", verbatim(f"({self._rows_of(name)})"))
         for select in list(tree.find_all(exp.Select)):
-            spell_out(select, next(self._numbers), partial(self._may_be_column, select))
-        self._learn_aliases(tree)
+            spell_out(select, next(self._numbers), partial(types.may_be_column, select))
         for node in reversed(list(tree.dfs())):
-            if isinstance(node, exp.Table):
-                self._resolve(node)
-            elif isinstance(node, exp.Column):
+            if isinstance(node, exp.Column):
                 node.set("db", None)
-            elif replacement := rewritten(node, self._type_of):
+            elif replacement := rewritten(node, types.of):
                 node.replace(replacement)
         return tree
-
-    def _resolve(self, table: exp.Table) -> None:
-        if not (name := _name_of(table)):
-            return
-        table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this))
-        table.set("db", None)
-        table.set("this", verbatim(f"({self._rows_of(name)})"))
-
-    def _may_be_column(self, select: exp.Select, name: str) -> bool:
-        """Whether anything that a select can read may have a column of this name."""
-        for node in select.root().find_all(exp.Table, exp.Alias, exp.TableAlias):
-            if isinstance(node, exp.Table) and (table := _name_of(node)):
-                if table not in self._columns or name in self._columns[table]:
-                    return True
-            elif isinstance(node, exp.TableAlias):
-                if name in (column.name.lower() for column in node.columns):
-                    return True
-            elif isinstance(node, exp.Alias) and node.alias.lower() == name:
-                if node.parent is not select:
-                    return True
-        return False
-
-    def _learn_aliases(self, tree: exp.Expr) -> None:
-        for node in reversed(list(tree.find_all(exp.Alias, exp.TableAlias))):
-            if isinstance(node, exp.Alias):
-                self._types[node.alias.lower()].add(self._type_of(node.this))
-            elif isinstance(node, exp.TableAlias):
-                for column in node.columns:
-                    self._types[column.name.lower()].add(None)
-
-    def _type_of(self, node: exp.Expr) -> str | None:
-        """Only where that is cheap and certain. Without it the SQL is longer, but as right."""
-        if isinstance(node, exp.Column):
-            kinds = self._types.get(node.name.lower(), set())
-            return next(iter(kinds)) if len(kinds) == 1 else None
-        if isinstance(node, exp.Cast):
-            return _cast_type(node)
-        if node.is_string or isinstance(node, _TEXTS):
-            return "varchar"
-        if isinstance(node, _NEVER_CHANGE_TEXT) and self._type_of(node.this) == "varchar":
-            return "varchar"
-        return node.meta.get("type") if isinstance(node, exp.Var) else None
-
-
-def _cast_type(cast: exp.Cast) -> str:
-    [kind] = shown_types({"": cast.to.sql("trino")}).values()
-    return kind
 
 
 def _name_of(table: exp.Table) -> str | None:

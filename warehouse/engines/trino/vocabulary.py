@@ -27,7 +27,7 @@ _FUNCTIONS = """
     Concat Contains JSONKeyValue JSONObject Left Length Lower Pad RegexpLike Replace Split SplitPart
     StartsWith Substring Trim Upper
     CurrentDate DateDiff Day DayOfWeek DayOfWeekIso DayOfYear Extract Hour Minute Month Quarter
-    TimestampTrunc TimeToStr Week Year
+    DateTrunc TimestampTrunc TimeToStr Week Year
 """
 _KNOWN = set(f"{_CLAUSES} {_OPERATORS} {_AGGREGATES} {_FUNCTIONS}".split())
 _BY_NAME = {"hash", "isoyear", "timezone"}
