@@ -5,8 +5,12 @@ import errno
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+
+import xxhash
 
 from warehouse.problems import Problem
 
@@ -33,6 +37,19 @@ def without(characters: str, folder: Path) -> Path:
     """The folder's path, or if it has one of these characters, a link to it that has none."""
     is_plain = os.name != "posix" or not set(characters) & set(str(folder))
     return folder if is_plain else _link_to(folder)
+
+
+@contextmanager
+def stand_in(folder: Path) -> Iterator[Path]:
+    """A private temporary folder. It is always the same one, so a crash's remains are cleared."""
+    name = f"warehouse-{xxhash.xxh3_64_hexdigest(os.fsencode(folder))}"
+    private = Path(tempfile.gettempdir()) / name
+    shutil.rmtree(private, ignore_errors=True)
+    private.mkdir(mode=0o700)
+    try:
+        yield private
+    finally:
+        shutil.rmtree(private, ignore_errors=True)
 
 
 @cache

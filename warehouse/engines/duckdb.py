@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from warehouse.disk import lack_of_room, without
+from warehouse.disk import lack_of_room, stand_in, without
 from warehouse.engines.base import SCHEMAS, Engine, Reader, Session
 from warehouse.engines.swapping import draft_of, keep, log_of, swap, sync, version_of
 from warehouse.problems import Problem
@@ -26,9 +26,12 @@ if TYPE_CHECKING:
 Connect = Callable[[], AbstractContextManager[duckdb.DuckDBPyConnection]]
 """Opens a connection to a new in-memory database, to which the files are attached."""
 
-# New files are written so that 1.x clients, which many BI tools embed, can open them. The work
-# copy needs no log: it is checkpointed before it is published, and discarded after a crash.
-_WORK_COPY = "STORAGE_VERSION 'v1.4.0', RECOVERY_MODE 'no_wal_writes'"
+# The work copy needs no log: it is checkpointed before it is published, or else discarded.
+_WORK_COPY = "RECOVERY_MODE 'no_wal_writes'"
+# New files are written so that 1.x clients, which many BI tools embed, can open them. Each table
+# that a load changes leaves a block free, and blocks of DuckDB's usual size would be much of a
+# small warehouse. With blocks any smaller than these, text is compressed poorly.
+_NEW_FILE = f"{_WORK_COPY}, STORAGE_VERSION 'v1.0.0', BLOCK_SIZE 65536"
 _OLD_LAYOUTS = ("v0.", "v1.0.", "v1.1.", "v1.2.", "v1.3.", "v1.4.")
 
 
@@ -88,10 +91,15 @@ class DuckDBSession(DuckDBReader, Session):
     def __init__(self, engine: DuckDB, folder: Path, empty: bool) -> None:
         super().__init__(engine)
         self.folder, self.copy = folder, folder / "star.duckdb"
+        if "?" in str(folder.resolve()):  # DuckDB cannot write below such a name, even by a link.
+            with _explained(self.file):
+                self.copy = self.cleanup.enter_context(stand_in(folder)) / self.copy.name
         self.keep_old_as = engine.before_rebuild if empty else None
         self.syncing: Future[None] | None = None
         self.background = self.cleanup.enter_context(ThreadPoolExecutor(1))
         self.cleanup.callback(self._abandon)
+        # Each load leaves a small row group in each table. One vacuum task a table merges those,
+        # whereas many would rewrite much of a large table at its first small change.
         self.run(
             f"""
             SET temp_directory = {_located(folder / "spill")};
@@ -162,7 +170,7 @@ class DuckDBSession(DuckDBReader, Session):
             self.copy = self.copy.with_name("compact.duckdb")
             self.run(
                 f"""
-                ATTACH {_located(self.copy)} AS compact ({_WORK_COPY});
+                ATTACH {_located(self.copy)} AS compact ({_NEW_FILE});
                 SET preserve_insertion_order = true;
                 COPY FROM DATABASE star TO compact;
                 CHECKPOINT compact; DETACH compact
@@ -195,7 +203,8 @@ class DuckDBSession(DuckDBReader, Session):
                 log_of(self.copy).unlink(missing_ok=True)
             elif self.copy.exists():
                 self.syncing = self.background.submit(sync, self.copy)
-        self.run(f"ATTACH {_located(self.copy)} AS star ({_WORK_COPY})")
+        options = _WORK_COPY if self.copy.exists() else _NEW_FILE
+        self.run(f"ATTACH {_located(self.copy)} AS star ({options})")
         if is_too_new:
             self.run("COPY FROM DATABASE published TO star")
         schemas = "".join(f"CREATE SCHEMA IF NOT EXISTS star.{name}; " for name in SCHEMAS)

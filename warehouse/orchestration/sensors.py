@@ -1,22 +1,26 @@
-"""Start a load when files have landed and stopped changing. A tick only reads, and takes no lock."""
+"""Start a load when files have landed and stopped changing. A tick never waits for a load."""
 
 from contextlib import ExitStack
-from itertools import takewhile
 
 import dagster as dg
+import xxhash
 
 from warehouse.declarations.star import Star
 from warehouse.engines import choose_engine
 from warehouse.engines.base import Reader
+from warehouse.engines.swapping import version_of
 from warehouse.loading.ledger import Ledger
 from warehouse.loading.outcome import attempt_of
 from warehouse.loading.shapes import fingerprint
 from warehouse.problems import Problem
 from warehouse.project import Project
-from warehouse.reading.landing import landed_files
+from warehouse.reading.landing import landed_files, unsorted_files
 
 SETTLE_SECONDS = 8.0
 """How long a file must have been still before it counts as complete."""
+
+RETRY_SECONDS = 600
+"""When files are still pending after a run that crashed, the wait for another. It doubles."""
 
 _DESCRIPTIONS = {
     "late_dimensions": "Loads when a file arrives for a dimension that rows are waiting on.",
@@ -33,11 +37,18 @@ def build_sensors(star: Star, project: Project, job_name: str) -> list[dg.Sensor
             minimum_interval_seconds=5,
             default_status=dg.DefaultSensorStatus.RUNNING,
         )
-        def sensor() -> dg.RunRequest | dg.SkipReason:
+        def sensor(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
             try:
+                stamp = _stamp(star, project)
+                seen, _, said = (context.cursor or "").partition(" ")
+                if stamp == seen:
+                    return dg.SkipReason(said)
                 reader = choose_engine(project.engine_url, project.database).read()
                 with reader or ExitStack():
-                    return _tick(name, star, project, reader)
+                    answer = _tick(name, star, project, reader)
+                if stamp and isinstance(answer, dg.SkipReason):
+                    context.update_cursor(f"{stamp} {answer.skip_message}")
+                return answer
             except Problem as problem:
                 return dg.SkipReason(str(problem))
 
@@ -46,21 +57,34 @@ def build_sensors(star: Star, project: Project, job_name: str) -> list[dg.Sensor
     return list(map(build, _DESCRIPTIONS))
 
 
+def _stamp(star: Star, project: Project) -> str | None:
+    """While this stays the same, so does a reason not to load. None if time alone may change it."""
+    if project.engine_url:
+        return None
+    files = [file for s in star.sources for file in unsorted_files(project.landing / s.name)]
+    if any(file.age < SETTLE_SECONDS for file in files):
+        return None
+    landed = "\0".join(f"{file.location}\0{file.stamp}" for file in files)
+    found = ascii((fingerprint(star), version_of(project.database.resolve()), landed))
+    return xxhash.xxh3_128_hexdigest(found.encode())
+
+
 def _tick(
     sensor: str, star: Star, project: Project, reader: Reader | None
 ) -> dg.RunRequest | dg.SkipReason:
     ledger = Ledger.read(project, reader)
-    pending = []
+    pending, ages = [], []
     for source in star.sources:
         files = [] if source.database else landed_files(project.landing / source.name, source.files)
-        waiting = (
-            file
-            for file in files
-            if (file.age < SETTLE_SECONDS and file.stamp not in ledger.contents.known)
-            or ledger.is_pending(source.name, file.name, ledger.contents.of(file))
-        )
-        settled = takewhile(lambda file: file.age >= SETTLE_SECONDS, waiting)
-        pending += [(source.name, file.name, ledger.contents.of(file)) for file in settled]
+        for file in files:
+            is_still = (age := file.age) >= SETTLE_SECONDS
+            if not is_still and file.stamp not in ledger.contents.known:
+                break  # Files after it wait too, or the order would change.
+            if ledger.is_pending(source.name, file.name, content := ledger.contents.of(file)):
+                if not is_still:
+                    break
+                pending.append((source.name, file.name, content))
+                ages.append(age)
     ledger.remember_contents()
     if not pending:
         return dg.SkipReason("No complete file is pending.")
@@ -72,8 +96,9 @@ def _tick(
     is_late = bool(_awaited(star, reader) & {source for source, _, _ in pending})
     if is_late != (sensor == "late_dimensions"):
         return dg.SkipReason("The other sensor takes the pending files.")
+    retry = int(min(ages) // RETRY_SECONDS).bit_length()
     return dg.RunRequest(
-        run_key=f"{attempt} after batch {ledger.state.last('batch')}",
+        run_key=f"{attempt} after batch {ledger.state.last('batch')}, try {retry + 1}",
         run_config={"resources": {"load": {"config": {"settle": SETTLE_SECONDS}}}},
     )
 

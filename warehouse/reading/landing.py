@@ -4,8 +4,8 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import xxhash
 
@@ -16,11 +16,11 @@ _PASSED_OVER = re.compile(
     r"|\.(tmp|part|partial|filepart|crdownload)$",
     re.IGNORECASE,
 )
+_NUMBER = re.compile(r"([0-9]+)")
 _CLOCK_GRAIN_NS = 50_000_000
 
 
-@dataclass(frozen=True)
-class LandedFile:
+class LandedFile(NamedTuple):
     name: str
     """Its path below the source's folder."""
     location: str
@@ -74,10 +74,7 @@ def hash_file(path: Path) -> str:
 
 def landed_files(folder: Path, pattern: str | None = None) -> list[LandedFile]:
     """The files in a folder and below it, in natural name order: `2.csv` before `10.csv`."""
-    try:
-        files = list(_walk(str(folder), ""))
-    except OSError as error:
-        raise Problem(f"Cannot list {error.filename}: {error.strerror}.") from None
+    files = unsorted_files(folder)
     if pattern:
         matching = {str(path) for path in folder.glob(pattern)}
         files = [file for file in files if file.location in matching]
@@ -87,6 +84,13 @@ def landed_files(folder: Path, pattern: str | None = None) -> list[LandedFile]:
 def is_passed_over(name: str) -> bool:
     """Whether this is the name of a hidden file, a marker or an unfinished upload."""
     return bool(_PASSED_OVER.search(name))
+
+
+def unsorted_files(folder: Path) -> list[LandedFile]:
+    try:
+        return list(_walk(str(folder), ""))
+    except OSError as error:
+        raise Problem(f"Cannot list {error.filename}: {error.strerror}.") from None
 
 
 def _walk(folder: str, prefix: str) -> Iterator[LandedFile]:
@@ -112,5 +116,5 @@ def _landed(name: str, location: str) -> LandedFile:
 
 
 def _natural(name: str) -> list[str | int]:
-    parts = re.split(r"([0-9]+)", name.lower())
+    parts = _NUMBER.split(name.lower())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]

@@ -1,0 +1,83 @@
+"""A full disk gets a message, whichever library meets it, and leaves the old star or the new."""
+
+import os
+import resource
+import shutil
+import subprocess
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from tests.durability import moments
+from tests.durability.commands import Command, run, without_dagster
+
+MOMENTS = [
+    "before DuckDBSession.__init__ .work",  # The copy of the file meets it,
+    "before DagsterInstance.create_run_for_job",  # or Dagster's instance,
+    "before staging.screen claims",  # or Polars,
+    "before DuckDBSession.publish",  # or DuckDB.
+]
+if os.environ.get("WAREHOUSE_TEST_KILLS"):
+    MOMENTS += ["before Load.begin", "after Load.begin", "before staging.delivered_text claims"]
+    MOMENTS += ["before Load.check", "before Load.judge", "after Load.publish"]
+
+
+def fill(disk):
+    with suppress(OSError), (disk / "filler").open("wb", buffering=0) as filler:
+        while True:
+            filler.write(bytes(1 << 16))
+
+
+def limit_files():
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1024, 1024))
+
+
+@pytest.fixture
+def disk(tmp_path):
+    """A folder on a small disk, and how to fill it. If none can be mounted, files may not grow."""
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=48m", "tmpfs", disk]
+    if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:
+        yield disk, limit_files
+        return
+    try:
+        yield disk, partial(fill, disk)
+    finally:
+        subprocess.run(["umount", disk], check=True)
+
+
+@pytest.mark.parametrize("moment", MOMENTS)
+@pytest.mark.parametrize("dagster", [True, False], ids=["dagster", "direct"])
+def test_the_disk_fills_up(folder, second_day, disk, moment, dagster):
+    if "Dagster" in moment and not dagster:
+        pytest.skip("Only a run in Dagster has this moment.")
+    place, exhaust = disk
+    folder, old, new = folder.copy(place / "project"), folder.contents(), second_day.contents()
+    prepare = [moments.at(moment, exhaust), *[without_dagster] * (not dagster)]
+    command = Command(folder, "load", prepare=prepare).wait()
+    assert command.status == 1, command.output
+    assert "Free some room" in command.output
+    assert len(command.output.splitlines()) == 1, command.output
+    assert folder.contents() == (new if moment == "after Load.publish" else old)
+    assert folder.leftovers() == []
+    (place / "filler").unlink(missing_ok=True)
+    run(folder, "load", prepare=[without_dagster] * (not dagster))
+    assert folder.contents() == new
+
+
+def test_a_file_linked_to_another_disk(folder, second_day, disk):
+    place, exhaust = disk
+    target = Path(shutil.move(folder.database, place / "star.duckdb"))
+    target.chmod(0o640)
+    folder.database.symlink_to(target)
+    old, full = folder.contents(), moments.at("before DuckDBSession.publish", exhaust)
+    assert "Free some room" in run(folder, "load", prepare=[without_dagster, full], status=1)
+    (place / "filler").unlink(missing_ok=True)
+    assert (folder.contents(), list(place.iterdir())) == (old, [target])
+    run(folder, "load", prepare=[without_dagster])
+    assert (folder.contents(), list(place.iterdir())) == (second_day.contents(), [target])
+    assert folder.database.is_symlink()
+    assert target.stat().st_mode & 0o777 == 0o640
