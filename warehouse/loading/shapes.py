@@ -45,7 +45,8 @@ def fingerprint(star: Star) -> str:
     """Differs when the declarations ask for a batch, even with no new file."""
     shapes = {name: _shape(holder) for name, holder in holders_of(star).items()}
     members = [(d.unknown, d.unknown_name, dict(d.unknown_captions)) for d in star.dimensions]
-    others = [(s.name, s.files) for s in star.sources], [a.action for a in star.audits]
+    sources = [(s.name, s.files, s.error_limit) for s in star.sources]
+    others = sources, [a.action for a in star.audits]
     applicable = [r.not_applicable for table in star.tables for r in table.references]
     screens = [(screen.name, screen.definition) for screen in all_screens(star)]
     declared = json.dumps([shapes, members, others, applicable, screens], default=str)
