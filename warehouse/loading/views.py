@@ -12,7 +12,8 @@ EVENT_VIEWS = {
     "quality.error": """
         SELECT e.error_event_key, e.batch_id, b.status AS batch_status, e.date_key, e.source_system,
                e.source, e.target_table, e.source_file, e.source_line, e.source_record_id,
-               s.name AS screen, e.severity, e.action, d.column_name, d.error_reason, d.value, d.message
+               s.name AS screen, e.severity, e.action, d.column_name, d.error_reason,
+               d.value, d.message
         FROM quality.error_event AS e
         JOIN quality.error_event_detail AS d ON d.error_event_key = e.error_event_key
         JOIN quality.dim_screen AS s ON s.screen_key = e.screen_key
@@ -25,7 +26,8 @@ EVENT_VIEWS = {
     """,
     "quality.errors_by_day": """
         SELECT date_key,
-               CAST(substr(digits, 1, 4) || '-' || substr(digits, 5, 2) || '-' || substr(digits, 7, 2) AS DATE) AS day,
+               CAST(substr(digits, 1, 4) || '-' || substr(digits, 5, 2) || '-'
+                    || substr(digits, 7, 2) AS DATE) AS day,
                severity, events
         FROM (
             SELECT date_key, CAST(date_key AS VARCHAR) AS digits, severity, count(*) AS events
@@ -116,6 +118,7 @@ def late_members(star: Star, only: str | None = None) -> str:
             dimension, key = reference.dimension, sql.quote(reference.key)
             if only not in (None, dimension.table):
                 continue
+            member = sql.as_text(reference.column, "r")
             named = sql.literals([dimension.table, table.table, reference.role])
             parts.append(f"""(
                 SELECT {named}, 'placeholder', count(DISTINCT r.{key}), count(*), min(a.loaded_at)
@@ -125,7 +128,7 @@ def late_members(star: Star, only: str | None = None) -> str:
                 WHERE d.is_placeholder
             )""")
             parts.append(f"""(
-                SELECT {named}, 'unknown', count(DISTINCT {sql.as_text(reference.column, "r")}), count(*), min(a.loaded_at)
+                SELECT {named}, 'unknown', count(DISTINCT {member}), count(*), min(a.loaded_at)
                 FROM presentation.{table.table} AS r
                 JOIN presentation.dim_audit AS a ON a.audit_key = r.audit_key
                 WHERE r.{key} = {UNKNOWN} AND NOT {sql.any_null(reference.column, "r")}
@@ -133,12 +136,14 @@ def late_members(star: Star, only: str | None = None) -> str:
             if reference.not_found != "suspend":
                 continue
             parts.append(f"""(
-                SELECT {named}, 'suspense', count(DISTINCT {sql.as_text(reference.column, "r")}), count(*), min(s.since)
+                SELECT {named}, 'suspense', count(DISTINCT {member}), count(*), min(s.since)
                 FROM ledger.records_{table.table} AS r
-                JOIN ledger.suspense AS s ON s._record = r._record AND s._holder = '{table.table}' AND s._listed
+                JOIN ledger.suspense AS s
+                  ON s._record = r._record AND s._holder = '{table.table}' AND s._listed
                 WHERE NOT {sql.any_null(reference.column, "r")} AND NOT EXISTS (
                     SELECT 1 FROM presentation.{dimension.table} AS d
-                    WHERE NOT d.is_placeholder AND {sql.equal("r", "d", reference.column, dimension.key)}
+                    WHERE NOT d.is_placeholder
+                      AND {sql.equal("r", "d", reference.column, dimension.key)}
                 )
             )""")
     return f"SELECT * FROM {sql.union(parts)} AS waiting WHERE records > 0"
@@ -150,7 +155,8 @@ def _flagged_share(star: Star) -> str:
         f"""(
             SELECT '{table.table}', count(*), count(CASE WHEN a.is_flagged THEN 1 END)
             FROM presentation.{table.table} AS r
-            JOIN presentation.dim_audit AS a ON a.audit_key = r.audit_key WHERE r._record IS NOT NULL
+            JOIN presentation.dim_audit AS a ON a.audit_key = r.audit_key
+            WHERE r._record IS NOT NULL
         )"""
         for table in star.tables
     ]

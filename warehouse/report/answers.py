@@ -128,8 +128,8 @@ def answers(reader: Reader) -> dict[str, Any]:
         "quarantine": named("quarantine", held, "GROUP BY 1 ORDER BY 2 DESC, 1"),
         "flagged": named(
             "flagged_share",
-            "target_table, records, flagged, share",
-            "ORDER BY target_table LIKE 'fact%' DESC, share DESC NULLS LAST, 1",
+            "target_table, records, flagged, share, target_table LIKE 'fact%' AS is_fact",
+            "ORDER BY is_fact DESC, share DESC NULLS LAST, 1",
         ),
     }
 

@@ -126,7 +126,8 @@ class Matches:
             span = range(min(keys), max(keys) + 1)
             step = ceil(len(span) / pages)
             for first in span[::step]:
-                yield f"action = '{action}' AND error_event_key BETWEEN {first} AND {first + step - 1}"
+                last = first + step - 1
+                yield f"action = '{action}' AND error_event_key BETWEEN {first} AND {last}"
 
 
 def still_waiting(reader: Reader, failure: Failure) -> tuple[str, str] | None:
