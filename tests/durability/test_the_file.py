@@ -51,17 +51,17 @@ def test_it_keeps_its_permissions_and_stays_a_link(tmp_path):
 
 def test_prune_gives_space_back_and_erases_the_text(tmp_path):
     site, chance = sales(tmp_path), random.Random(1)
-    rejected, replaced = "Jane-Roe-1961", "John-Doe-1958"
-    site.load(sales=f"A,1,{replaced} / B,{rejected},")
-    site.load(sales="A,1,")
-    assert all(text.encode() in site.project.database.read_bytes() for text in (rejected, replaced))
+    personal = [b"Jane-Roe", b"John-Doe"]
+    site.load(sales="A,1, / B,Jane-Roe,John-Doe / C,Jane-Roe,")
+    site.load(sales="C,1,")
+    assert all(text in site.project.database.read_bytes() for text in personal)
     site.load(sales=[f"K{n},many,{chance.randbytes(500).hex()}" for n in range(5000)])
     star, size = site.snapshot(), site.project.database.stat().st_size
     prune(site.project, site.engine, datetime.max)
     assert site.snapshot() == star
     assert site.project.database.stat().st_size < size - 2_500_000
     for file in filter(os.path.isfile, site.project.data.rglob("*")):
-        assert not any(text.encode() in file.read_bytes() for text in (rejected, replaced)), file
+        assert not any(text in file.read_bytes() for text in personal), file
 
 
 def test_it_does_not_grow_with_the_number_of_loads(tmp_path):
