@@ -1,5 +1,7 @@
 """The `warehouse` command. It holds no load logic, and imports nothing heavy until it must."""
 
+import atexit
+import gc
 import sys
 
 import click
@@ -33,6 +35,9 @@ for command in (
 
 
 def main() -> None:
+    # Imports make most of this process's objects, and collecting them would only cost time.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
     try:
         warehouse(prog_name="warehouse")
     except Problem as problem:

@@ -80,6 +80,7 @@ class Batch(Changes):
         self.star, self.options, self.folder, self.now = star, options, folder, options.now
         self.findings = Findings(self, options.errors, star.errors)
         self.counts: dict[str, Counts] = {}
+        self.mart_rows: dict[str, int] = {}
         self.rejected: list[Work] = []
         """The records that this batch newly rejects, which the error limits judge."""
         self.displaced: dict[str, Work] = {}

@@ -69,7 +69,8 @@ def conclude(
         can_accept=all(block.can_accept for block in blocks),
         accepted=[block.reason for block in blocks if accept and block.can_accept],
         not_judged=[rule for rule, days in verdicts.items() if set(days) == {"not judged"}],
-        rows={name: batch.table(f"presentation.{name}").count for name in presented},
+        rows={name: batch.table(f"presentation.{name}").count for name in presented}
+        | batch.mart_rows,
     )
     events = gather_events(batch, batch.findings)
     # The first half is what a sensor can know without reading any file or database.

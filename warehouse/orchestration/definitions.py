@@ -1,18 +1,22 @@
 """Everything that Dagster is told about one star."""
 
+from functools import lru_cache
+
 import dagster as dg
 
 from warehouse.declarations.star import Star
-from warehouse.orchestration.assets import build_assets, build_constraint_checks
-from warehouse.orchestration.resources import PublishedStar, load_resource
+from warehouse.orchestration.assets import build_assets
+from warehouse.orchestration.connections import PublishedStar
+from warehouse.orchestration.resources import load_resource
 from warehouse.orchestration.sensors import SETTLE_SECONDS, build_sensors
 from warehouse.project import Project
 
 JOB = "load"
 
 
+@lru_cache(maxsize=1)
 def build_definitions(star: Star, project: Project) -> dg.Definitions:
-    assets = build_assets(star)
+    assets, checks = build_assets(star)
     job = dg.define_asset_job(
         JOB, dg.AssetSelection.assets(*assets), description="Screen, stage and publish one batch."
     )
@@ -27,7 +31,7 @@ def build_definitions(star: Star, project: Project) -> dg.Definitions:
     )
     return dg.Definitions(
         assets=assets,
-        asset_checks=build_constraint_checks(star),
+        asset_checks=checks,
         jobs=[job],
         sensors=build_sensors(star, project, JOB),
         schedules=[daily],

@@ -8,7 +8,7 @@ from warehouse.declarations.star import Star
 from warehouse.loading.batch import Options
 from warehouse.loading.outcome import Outcome
 from warehouse.orchestration.definitions import JOB, build_definitions
-from warehouse.orchestration.resources import Run, open_load
+from warehouse.orchestration.run import Run
 from warehouse.problems import Problem
 from warehouse.project import Project
 
@@ -21,10 +21,11 @@ def run_job(
     on_wait: Callable[[], None],
 ) -> Outcome:
     """A dry run, and a load with nothing to do, leave no run behind."""
-    with open_load(star, project, options, on_wait) as load:
+    with Run(star, project, options, on_wait, on_step) as run:
+        load = run.load
         if not load.begin() or options.dry_run:
             return load.run()
-        run = Run(load, on_step)
+        run.start()
         job = build_definitions(star, project).resolve_job_def(JOB)
         with dg.DagsterInstance.from_config(str(project.dagster_home())) as instance:
             job.execute_in_process(
@@ -36,7 +37,7 @@ def run_job(
             )
         if run.problem:
             raise run.problem
-        outcome = load.judge()
-        if outcome.status == "ready":
+        outcome = load.outcome
+        if outcome is None or outcome.status == "ready":
             raise Problem("The Dagster run ended before it published. See it in `warehouse ui`.")
         return outcome

@@ -1,58 +1,15 @@
-"""What a run's steps share, and what users' own assets get."""
+"""The resource that a run's assets share, and its run config."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from collections.abc import Iterator
+from dataclasses import fields
 
 import dagster as dg
-from dagster_duckdb import DuckDBResource
-from duckdb import DuckDBPyConnection
 
-from warehouse import sql
 from warehouse.declarations.errors import ErrorConfiguration
 from warehouse.declarations.star import Star
-from warehouse.engines import choose_engine
-from warehouse.engines.duckdb import DuckDB
 from warehouse.loading.batch import Options
-from warehouse.loading.load import Load
-from warehouse.problems import Problem
+from warehouse.orchestration.run import Run
 from warehouse.project import Project
-
-
-@dataclass
-class Run:
-    """One Dagster run's load."""
-
-    load: Load
-    on_step: Callable[[str], None] = lambda _: None
-    problem: Problem | None = None
-
-    @contextmanager
-    def step(self, doing: str) -> Iterator[Load]:
-        self.on_step(doing)
-        try:
-            yield self.load
-        except Problem as problem:
-            self.problem = self.problem or problem
-            raise dg.Failure(str(problem), allow_retries=False) from None
-
-
-class PublishedStar(DuckDBResource):
-    """The latest published file, read-only, so that it never stands in a load's way."""
-
-    @contextmanager
-    def get_connection(self) -> Iterator[DuckDBPyConnection]:
-        memory = DuckDBResource(database=":memory:", connection_config=self.connection_config)
-        with _connected(memory) as connection:
-            connection.execute(f"ATTACH {sql.literal(self.database)} AS warehouse (READ_ONLY)")
-            yield connection.execute("USE warehouse")
-
-
-def open_load(star: Star, project: Project, options: Options, on_wait: Callable[[], None]) -> Load:
-    engine = choose_engine(project.engine_url, project.database)
-    if isinstance(engine, DuckDB):
-        engine.connect = lambda: _connected(DuckDBResource(database=":memory:"))
-    return Load(star, project, engine, options, on_wait)
 
 
 def load_resource(star: Star, project: Project) -> dg.ResourceDefinition:
@@ -86,19 +43,13 @@ def load_resource(star: Star, project: Project) -> dg.ResourceDefinition:
             if context.log:
                 context.log.info("Waiting for another load to finish.")
 
-        with open_load(star, project, options, on_wait) as opened:
-            yield Run(opened)
-        if config["daily"] and (reader := opened.engine.read()):
+        with Run(star, project, options, on_wait) as run:
+            run.start()
+            yield run
+        if config["daily"] and (reader := run.load.engine.read()):
             from warehouse.report import write_report
 
             with reader:
                 write_report(reader, project.report)
 
     return load
-
-
-@contextmanager
-def _connected(resource: DuckDBResource) -> Iterator[DuckDBPyConnection]:
-    """The resource alone would leave its connection open after an exception."""
-    with resource.get_connection() as connection, connection:
-        yield connection

@@ -2,12 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import dagster as dg
 
 from warehouse import sql
+from warehouse.layout import FIXED
 from warehouse.loading.batch import Batch
 from warehouse.loading.findings import COLUMNS
 from warehouse.loading.screens import Screen
@@ -23,6 +24,15 @@ _DAYS_PLOTTED = 90
 def column_schema(columns: sql.Columns) -> dict[str, Any]:
     listed = [dg.TableColumn(name, kind) for name, kind in columns.items()]
     return {"dagster/column_schema": dg.TableSchema(listed)}
+
+
+def public_columns(table: str) -> sql.Columns:
+    return {name: kind for name, kind in FIXED[table].items() if not name.startswith("_")}
+
+
+def verbatim(text: str) -> str:
+    """Descriptions are read as Markdown, in which indented text stays text."""
+    return "\n".join(f"    {line}" for line in text.strip().splitlines())
 
 
 def counts_of(batch: Batch, holder: str) -> dict[str, Any]:
@@ -56,6 +66,14 @@ class Found:
     failures: Mapping[str, list[Work]]
 
 
+@dataclass(frozen=True)
+class Report:
+    """An asset's metadata, and by screen the result of each check, less the check's own name."""
+
+    metadata: dict[str, Any]
+    checks: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+
 def found_in(batch: Batch) -> Found:
     return Found(batch.findings.failed, batch.findings.by_screen)
 
@@ -77,10 +95,12 @@ def found_by(staging: Staging) -> Found:
     return found
 
 
-def check_result(
-    batch: Batch, found: Found, screen: Screen, spec: dg.AssetCheckSpec
-) -> dg.AssetCheckResult | None:
-    """How a screen fared. A rule that had no day before it has no result."""
+def judged(batch: Batch, found: Found, screens: list[Screen]) -> dict[str, dict[str, Any]]:
+    """How each screen fared. A rule that had no day before it has no result."""
+    return {screen.name: result for screen in screens if (result := _result(batch, found, screen))}
+
+
+def _result(batch: Batch, found: Found, screen: Screen) -> dict[str, Any] | None:
     reasons: Counter[str] = Counter()
     actions: Counter[str] = Counter()
     for (name, reason, action), count in found.failed.items():
@@ -99,14 +119,12 @@ def check_result(
     if reasons and (failures := together(found.failures.get(screen.name, []), list(COLUMNS))):
         metadata["sample"] = _sample(batch, screen, failures)
     is_fatal = actions["reject"] or actions["halt"]
-    return dg.AssetCheckResult(
-        asset_key=spec.asset_key,
-        check_name=spec.name,
-        passed=passed,
-        severity=dg.AssetCheckSeverity.ERROR if is_fatal else dg.AssetCheckSeverity.WARN,
-        description=description or None,
-        metadata=metadata,
-    )
+    return {
+        "passed": passed,
+        "severity": dg.AssetCheckSeverity.ERROR if is_fatal else dg.AssetCheckSeverity.WARN,
+        "description": description or None,
+        "metadata": metadata,
+    }
 
 
 def reasons_table(reasons: list[str]) -> dg.TableMetadataValue:

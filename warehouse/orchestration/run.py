@@ -1,0 +1,79 @@
+"""One Dagster run's load, which works ahead on a thread of its own while Dagster keeps its log.
+
+Nothing that it does ahead is kept. The gate and the publish wait until their assets ask for them.
+"""
+
+import sys
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Self, TypeVar
+
+import dagster as dg
+from dagster_duckdb import DuckDBResource
+
+from warehouse.declarations.star import Star
+from warehouse.engines import choose_engine
+from warehouse.engines.duckdb import DuckDB
+from warehouse.loading.batch import Options
+from warehouse.loading.load import Load
+from warehouse.orchestration.connections import connected
+from warehouse.orchestration.results import Report
+from warehouse.orchestration.steps import Step, build_steps
+from warehouse.problems import Problem
+from warehouse.project import Project
+
+Result = TypeVar("Result")
+
+
+class Run:
+    def __init__(
+        self,
+        star: Star,
+        project: Project,
+        options: Options,
+        on_wait: Callable[[], None],
+        on_step: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        engine = choose_engine(project.engine_url, project.database)
+        if isinstance(engine, DuckDB):
+            engine.connect = lambda: connected(DuckDBResource(database=":memory:"))
+        self.load = Load(star, project, engine, options, on_wait)
+        self.problem: Problem | None = None
+        self._on_step = on_step
+        self._worker = ThreadPoolExecutor(1)
+        self._ahead: dict[str, Future[Report]] = {}
+
+    def __enter__(self) -> Self:
+        # The load needs the interpreter only briefly between statements, but needs it often.
+        self._switch_interval = sys.getswitchinterval()
+        sys.setswitchinterval(0.0002)
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        self._worker.shutdown(cancel_futures=True)
+        self.load.__exit__(*details)
+        sys.setswitchinterval(self._switch_interval)
+
+    def start(self) -> None:
+        for step in build_steps(self.load.star):
+            self._ahead[step.name] = self._submit(f"Loading {step.name}", step.run)
+
+    def report(self, step: Step) -> Report:
+        return self._wait(self._ahead[step.name])
+
+    def do(self, doing: str, work: Callable[[Load], Result]) -> Result:
+        return self._wait(self._submit(doing, work))
+
+    def _submit(self, doing: str, work: Callable[[Load], Result]) -> Future[Result]:
+        def announced() -> Result:
+            self._on_step(doing)
+            return work(self.load)
+
+        return self._worker.submit(announced)
+
+    def _wait(self, future: Future[Result]) -> Result:
+        try:
+            return future.result()
+        except Problem as problem:
+            self.problem = self.problem or problem
+            raise dg.Failure(str(problem), allow_retries=False) from None
