@@ -1,4 +1,4 @@
-"""Every statement of the load is in the SQL that is known to translate. This needs no cluster."""
+"""Every statement of the load and the report is known to translate. This needs no cluster."""
 
 import datetime as dt
 
@@ -11,6 +11,7 @@ from warehouse.engines.trino.translation import Translator
 from warehouse.loading import upkeep
 from warehouse.loading.batch import Resolution
 from warehouse.problems import Problem
+from warehouse.report import write_report
 
 
 def translator():
@@ -18,7 +19,7 @@ def translator():
 
 
 class Witness:
-    """A DuckDB session that notes the SQL that it is given."""
+    """A DuckDB session or reader that notes the SQL that it is given."""
 
     def __init__(self, session, heard):
         self.session, self.heard = session, heard
@@ -113,6 +114,8 @@ def test_everything_that_the_load_says_is_known_to_translate(tmp_path, monkeypat
     site.load({"resolve": Resolution("customer", ("Y",), ("A",), "the same person")})
     site.blocked(sales="9,A,2025-02-03,EUR,5000")
     site.load({"accept": "it is right"})
+    with Witness(site.engine.read(), heard) as reader:
+        write_report(reader, tmp_path / "report.html")
     site.rollback()
     upkeep.prune(site.project, site.engine, dt.datetime(2999, 1, 1))
     assert len(heard) > 200
