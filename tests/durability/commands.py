@@ -47,10 +47,13 @@ def run(folder, *arguments, status=0, prepare=()):
 
 def without_dagster():
     """Run the same steps directly, which takes a third of the time."""
+    from warehouse.engines import choose_engine
+    from warehouse.loading.load import Load
     from warehouse.orchestration import launch
 
     def run_job(star, project, options, _on_step, on_wait):
-        with launch.open_load(star, project, options, on_wait) as load:
+        engine = choose_engine(None, project.database)
+        with Load(star, project, engine, options, on_wait) as load:
             return load.run()
 
     launch.run_job = run_job
