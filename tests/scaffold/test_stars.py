@@ -51,10 +51,13 @@ def test_headers_and_lines(inferred):
 
 def test_the_sample_s_own_files(inferred):
     landing = Path(__file__).parents[2] / "landing"
-    site = inferred({f"{p.parent.name}/{p.name}": p.read_bytes() for p in landing.glob("*/*")})
+    files = {f"{p.parent.name}/{p.name}": p.read_bytes() for p in landing.glob("*/*")}
+    site = inferred(files, rejected=1)
+    assert "Lines that a load will reject: 1." in site.said
     assert site.tables["dim_patient"].changed_at == "updated_at"
     claims = site.tables["fact_claims"]
-    assert (claims.key, claims.date) == (("claim_id",), "service_date")
+    assert claims.date == "service_date"
+    assert "claim_id is missing or repeated in 1 " in site.said
     assert set(references(claims)) == {"patient", "provider"}
     assert claims.rules
 
@@ -109,5 +112,5 @@ def test_a_repeated_key_costs_a_dimension_one_record_and_a_fact_none(inferred):
         },
         rejected=1,
     )
-    assert "missing or repeated in 1" in site.said
+    assert "missing or repeated in 1, which a load will reject" in site.said
     assert site.value("SELECT count(*) FROM presentation.fact_sales") == 13

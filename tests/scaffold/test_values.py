@@ -6,6 +6,7 @@ import io
 from decimal import Decimal
 
 import polars as pl
+import pytest
 
 from tests.reading.samples import workbook
 
@@ -40,7 +41,7 @@ def test_types(inferred):
             "country": (["NA", "NO"],),
             "sex": (["F"],),
             "dollars": (["$5", "$6.50"],),
-            "grouped": (['"1,234"', "12"],),
+            "grouped": (['"1,234"', "12"], 1234, 12),
             "unsure": (["03/04/2025", "05/06/2025"],),
             "short": (["31/01/25"],),
             "fine": (["2025-01-01 10:00:00.123456789"],),
@@ -59,7 +60,6 @@ def test_types(inferred):
         },
     )
     assert "date_format='%d/%m/%Y' or '%m/%d/%Y'" in site.said
-    assert "grouped: Text, since '1,234'" in site.said
     assert site.events("column_name, value") == [("dirty", "oops")]
 
 
@@ -73,8 +73,9 @@ def test_one_column_proves_how_the_others_are_written(inferred):
     check(inferred, cases, ";")
 
 
-def test_a_point_among_semicolons_may_mark_thousands(inferred):
-    assert "decimal=','" in check(inferred, {"units": (["1.234", "12"],)}, ";").said
+@pytest.mark.parametrize(("text", "separator"), [("1.234", ";"), ('"1,234"', ",")])
+def test_a_mark_that_nothing_settles(inferred, text, separator):
+    assert "decimal=','" in check(inferred, {"units": ([text, "12"],)}, separator).said
 
 
 def test_awkward_headers(inferred):

@@ -17,6 +17,11 @@ def classify(tables: Sequence[Table]) -> None:
         if not table.is_dimension:
             table.date = next(iter(_event_times(table)), None)
             # Only a dimension is worth rejecting records for, or has versions of one key.
+            if table.strays:
+                table.notes.append(
+                    f"{table.key[0].name} is missing or repeated in {table.strays:,} of the "
+                    "records. To reject those, make it the key."
+                )
             if table.strays or (table.changed_at and not table.is_named_for(table.key[0])):
                 table.key, table.changed_at, table.strays = [], None, 0
 
