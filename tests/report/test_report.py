@@ -44,7 +44,7 @@ def test_an_empty_warehouse(site):
     declare(site)
     site.load()
     text = said(site)
-    assert "None has made any." in text and "No batch has ever been blocked." in text
+    assert "None has made any." in text and "No batch has been blocked." in text
 
 
 def test_a_blocked_batch_leads_the_page_until_another_is_published(site):

@@ -8,9 +8,11 @@ from math import ceil, nan
 from typing import NamedTuple
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
 from warehouse.report.answers import Judged
@@ -60,10 +62,8 @@ def bars(periods: Sequence[date], counts: Mapping[str, Mapping[date, int]], form
         for x, period in enumerate(periods):
             low, tops[x] = tops[x], tops[x] + counted[period]
             if tops[x] > low:
-                boxes.append(
-                    [(x - 0.4, low), (x - 0.4, tops[x]), (x + 0.4, tops[x]), (x + 0.4, low)]
-                )
-        axes.add_collection(PolyCollection(boxes, facecolor=COLOURS[severity], linewidth=0))
+                boxes.append((x, low, tops[x]))
+        _fill(axes, boxes, 0.8, COLOURS[severity])
     tips = [
         f"{period:{form}}: " + ", ".join(f"{n[period]:,} {name}" for name, n in counts.items())
         for period in periods
@@ -86,10 +86,8 @@ def band(judged: Sequence[Judged]) -> Chart:
             x = (one.day - first).days
             low = bottom if one.low is None else one.low
             high = top + (top - bottom) if one.high is None else one.high
-            boxes.append([(x - 0.5, low), (x - 0.5, high), (x + 0.5, high), (x + 0.5, low)])
-    axes.add_collection(
-        PolyCollection(boxes, facecolor="#e0ecfa", edgecolor="#e0ecfa", linewidth=0.4, zorder=0)
-    )
+            boxes.append((x, low, high))
+    _fill(axes, boxes, 1, "#e0ecfa")
     valued = {one.day: one.value for one in judged if one.value is not None}
     axes.plot([valued.get(day, nan) for day in days], color="#9db4d0", linewidth=0.8)
     for verdict, (colour, size) in _VERDICTS.items():
@@ -111,10 +109,22 @@ def describe(judged: Judged) -> str:
 def _axes(periods: Sequence[date], form: str) -> Axes:
     axes = Figure(figsize=(5.4, 1.6)).add_axes((_LEFT, 0.16, 1 - _LEFT - _RIGHT, 0.78))
     step = ceil(len(periods) / 5)
-    ticks = range(step // 2, len(periods) - len(periods) // 16, step)
+    ticks = range(len(periods) - 1 - len(periods) // 14, -1, -step)
     axes.set_xticks(ticks, [f"{periods[tick]:{form}}" for tick in ticks])
     axes.set_xlim(-0.5, len(periods) - 0.5)
     return axes
+
+
+def _fill(axes: Axes, boxes: Sequence[tuple[int, float, float]], width: float, colour: str) -> None:
+    """Boxes, each `(x, low, high)`, as one path: that is small, and shows no seams."""
+    half = width / 2
+    corners = [
+        [(x - half, low), (x - half, high), (x + half, high), (x + half, low)]
+        for x, low, high in boxes
+    ]
+    if corners:
+        path = Path.make_compound_path_from_polys(np.array(corners))
+        axes.add_artist(PathPatch(path, facecolor=colour, linewidth=0))
 
 
 def _finish(axes: Axes, bottom: float, top: float, *, whole: bool) -> str:
