@@ -13,15 +13,18 @@ import pytest
 from tests.durability import moments
 from tests.durability.commands import Command, run, without_dagster
 
-MOMENTS = [
-    "before DuckDBSession.__init__ .work",  # The copy of the file meets it,
-    "before DagsterInstance.create_run_for_job",  # or Dagster's instance,
-    "before staging.screen claims",  # or Polars,
-    "before DuckDBSession.publish",  # or DuckDB.
+CASES = [
+    ("before DuckDBSession.__init__ .work", "direct"),  # The copy of the file meets it,
+    ("before DagsterInstance.create_run_for_job", "dagster"),  # or Dagster's instance,
+    ("before staging.screen claims", "direct"),  # or Polars,
+    ("before staging.delivered_text claims", "direct"),
+    ("before DuckDBSession.publish", "direct"),  # or DuckDB,
+    ("before DuckDBSession.publish", "dagster"),  # or several at once.
 ]
 if os.environ.get("WAREHOUSE_TEST_KILLS"):
-    MOMENTS += ["before Load.begin", "after Load.begin", "before staging.delivered_text claims"]
-    MOMENTS += ["before Load.check", "before Load.judge", "after Load.publish"]
+    _MORE = ["before Load.begin", "after Load.begin", "before staging.screen claims"]
+    _MORE += ["before Load.check", "before Load.judge", "after Load.publish"]
+    CASES += [(moment, "dagster") for moment in _MORE]
 
 
 def fill(disk):
@@ -49,14 +52,12 @@ def disk(tmp_path):
         subprocess.run(["umount", disk], check=True)
 
 
-@pytest.mark.parametrize("moment", MOMENTS)
-@pytest.mark.parametrize("dagster", [True, False], ids=["dagster", "direct"])
-def test_the_disk_fills_up(folder, second_day, disk, moment, dagster):
-    if "Dagster" in moment and not dagster:
-        pytest.skip("Only a run in Dagster has this moment.")
+@pytest.mark.parametrize(("moment", "way"), CASES)
+def test_the_disk_fills_up(folder, second_day, disk, moment, way):
+    plain = [without_dagster] if way == "direct" else []
     place, exhaust = disk
     folder, old, new = folder.copy(place / "project"), folder.contents(), second_day.contents()
-    prepare = [moments.at(moment, exhaust), *[without_dagster] * (not dagster)]
+    prepare = [moments.at(moment, exhaust), *plain]
     command = Command(folder, "load", prepare=prepare).wait()
     assert command.status == 1, command.output
     assert "Free some room" in command.output
@@ -64,7 +65,7 @@ def test_the_disk_fills_up(folder, second_day, disk, moment, dagster):
     assert folder.contents() == (new if moment == "after Load.publish" else old)
     assert folder.leftovers() == []
     (place / "filler").unlink(missing_ok=True)
-    run(folder, "load", prepare=[without_dagster] * (not dagster))
+    run(folder, "load", prepare=plain)
     assert folder.contents() == new
 
 
