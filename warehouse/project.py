@@ -50,7 +50,9 @@ class Project:
             draft = home.with_name(f".{home.name}.{os.getpid()}")
             try:
                 draft.mkdir(parents=True, exist_ok=True)
-                (draft / "dagster.yaml").write_text("telemetry:\n  enabled: false\n")
+                (draft / "dagster.yaml").write_text(
+                    "telemetry: {enabled: false}\nnux: {enabled: false}\n"
+                )
                 draft.rename(home)
             except OSError:
                 if not home.exists():

@@ -1,6 +1,6 @@
 """The commands that run a batch through the gate: load, replay, resolve and rebuild."""
 
-import os
+import signal
 import sys
 from typing import Any
 
@@ -126,6 +126,7 @@ def _run(as_json: bool, **settings: Any) -> None:
 
     star = here.declared_star()
     options = Options(**settings)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # A load may be cut off at any moment.
     try:
         outcome = run_job(star, star.project, options, _show_progress, _say_waiting)
     finally:
@@ -154,6 +155,6 @@ def _landing_stamp(project: Project) -> str | None:
 
 def _idle_stamp(project: Project, landed: str | None) -> dict[str, object]:
     """While this stays the same a load would find nothing, and need not import anything."""
-    status = os.stat(project.database) if project.database.exists() else None
+    status = project.database.stat() if project.database.exists() else None
     stored = status and f"{status.st_ino}-{status.st_mtime_ns}"
     return {"landed": landed, "code": here.unchanged_code(), "stored": stored}

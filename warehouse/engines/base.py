@@ -6,6 +6,8 @@ engine reports whatever goes wrong as a `Problem`.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -51,6 +53,16 @@ class Session(Reader):
     @abstractmethod
     def scratch(self, name: str, sql: str) -> int:
         """Keep a query's result as `work.<name>`, and count its rows."""
+
+    @contextmanager
+    def streaming(self) -> Iterator[None]:
+        """A hint that in the joins to come, the rows on the left outnumber those on the right."""
+        yield
+
+    def repeated(self, name: str, hashes: str) -> int:
+        """Keep as `work.<name>` each value of the column `hashed` that a query returns twice."""
+        counted = f"SELECT hashed FROM ({hashes}) AS h GROUP BY hashed HAVING count(*) > 1"
+        return self.scratch(name, counted)
 
     @abstractmethod
     def series(self, sql: str) -> "pl.Series":

@@ -133,6 +133,21 @@ class DuckDBSession(DuckDBReader, Session):
     def scratch(self, name: str, sql: str) -> int:
         return int(self.value(f"CREATE TABLE work.{name} AS {sql}"))
 
+    @contextmanager
+    def streaming(self) -> Iterator[None]:
+        """DuckDB takes each filter to keep a fifth of the rows, and so may hash the wrong side."""
+        self.run("SET disabled_optimizers = 'join_order,build_side_probe_side'")
+        yield
+        self.run("RESET disabled_optimizers")
+
+    def repeated(self, name: str, hashes: str) -> int:
+        """Sorting bare integers takes a third of the time of grouping them, and less memory."""
+        with _explained(self.file):
+            values = self.run(hashes).fetchnumpy()["hashed"]
+            values.sort()
+            self.db.register("repeats", {"hashed": values[1:][values[1:] == values[:-1]]})
+        return self.scratch(name, "SELECT DISTINCT hashed FROM repeats")
+
     def series(self, sql: str) -> "pl.Series":
         import polars as pl
 

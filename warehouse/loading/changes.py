@@ -48,6 +48,12 @@ class Changes:
         name = self.name(label)
         return Work(f"work.{name}", self.session.scratch(name, query))
 
+    def repeated(self, rows: Work, hashed: str) -> Work:
+        """Each value `hashed` that this expression gives for several of the rows."""
+        name = self.name("repeated")
+        count = self.session.repeated(name, f"SELECT {hashed} AS hashed FROM {rows} AS r")
+        return Work(f"work.{name}", count)
+
     def keep(self, label: str, work: Work, columns: Iterable[str] = ()) -> Work:
         """A relation as it is now, with an exact count."""
         query = f"SELECT {sql.names(columns) or '*'} FROM {work} AS r"

@@ -81,13 +81,11 @@ class _Constraints:
         if not (touched := self._touched(rows, columns)):
             return
         names = sql.names(columns)
-        repeated = (
-            f"SELECT hash({names}) AS hashed FROM {touched} AS r GROUP BY 1 HAVING count(*) > 1"
-        )
-        if hashes := self.batch.scratch("repeated", repeated):
+        if hashes := self.batch.repeated(touched, f"hash({names})"):
             offenders = f"""
                 SELECT {sql.as_text(columns)} AS offender FROM {touched} AS r
-                WHERE hash({names}) IN (SELECT hashed FROM {hashes}) GROUP BY {names} HAVING count(*) > 1
+                WHERE hash({names}) IN (SELECT hashed FROM {hashes})
+                GROUP BY {names} HAVING count(*) > 1
             """
             yield "KeyDuplicate", fault, offenders
 
@@ -108,8 +106,9 @@ class _Constraints:
                 rows = [some.where(f"_record IS NOT NULL OR {name} IS NOT NULL") for some in rows]
             if any(rows):
                 offenders = f"""
-                    SELECT coalesce(CAST(r.{name} AS VARCHAR), 'NULL') AS offender FROM {sql.union(rows, [column])} AS r
-                    WHERE NOT EXISTS (SELECT 1 FROM presentation.{parent} AS p WHERE p.{key} = r.{name})
+                    SELECT coalesce(CAST(r.{name} AS VARCHAR), 'NULL') AS offender
+                    FROM {sql.union(rows, [column])} AS r
+                    ANTI JOIN presentation.{parent} AS p ON p.{key} = r.{name}
                 """
                 yield "KeyNotFound", f"in {column} is not a key of {parent}", offenders
 
@@ -141,10 +140,7 @@ class _Constraints:
         waits = self.batch.table(self.holder.records).among(
             self.batch.table(SUSPENSE).where(self.holder.own)
         )
-        if waits:
-            waits = waits.where(
-                f"NOT EXISTS (SELECT 1 FROM {self.holder.presented} AS p WHERE {sql.equal('p', 'r', self.holder.key)})"
-            )
+        waits = waits.unmatched(self.rows, self.holder.key)
         if rows := self._touched(together([self.rows, waits], [*group, weight]), group):
             offenders = f"""
                 SELECT {sql.as_text(group)} AS offender FROM {rows} AS r GROUP BY {sql.names(group)}

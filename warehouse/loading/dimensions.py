@@ -125,15 +125,14 @@ class DimensionLoad:
         records = records or Work(holder.records, 1)
         if batch.size_before(holder.records):
             records = records.matching(touched, key)
-        listed = sql.names(key)
-        several = batch.scratch(
-            "several", f"SELECT {listed} FROM {records} AS r GROUP BY {listed} HAVING count(*) > 1"
-        )
-        single = Work(f"({only_versions(holder, records.unmatched(several, key))})", records.count)
-        if not several:
-            return single
-        sorted_out = batch.scratch("versions", versions(holder, records.matching(several, key)))
-        return together([single, sorted_out])
+            records = batch.scratch("touched", f"SELECT * FROM {records} AS r")
+        hashed = f"hash({sql.names(key)})"
+        if not (several := batch.repeated(records, hashed)):
+            return Work(f"({only_versions(holder, records)})", records.count)
+        has_several = f"{hashed} IN (SELECT hashed FROM {several})"
+        single = only_versions(holder, records.where(f"NOT {has_several}"))
+        sorted_out = batch.scratch("versions", versions(holder, records.where(has_several)))
+        return together([Work(f"({single})", records.count), sorted_out])
 
     def _old_versions(self, touched: Work) -> Work:
         batch, holder = self.batch, self.holder

@@ -3,7 +3,7 @@
 from warehouse import sql
 from warehouse.loading.batch import Batch
 from warehouse.loading.holder import IS_IMPLIED, Holder
-from warehouse.loading.work import Work
+from warehouse.loading.work import Work, together
 from warehouse.records import PER_DELIVERY
 
 
@@ -17,13 +17,14 @@ def find_rivals(batch: Batch, holder: Holder, records: Work, stored: Work) -> Wo
         return Work()
     listed, hashed = sql.names(["_record", *holder.identity]), f"hash({sql.names(holder.key)})"
     known = batch.keep("known", stored.matching(records, holder.key), ["_record", *holder.identity])
-    contested = [f"(SELECT {hashed} AS hashed FROM {records} AS r GROUP BY 1 HAVING count(*) > 1)"]
-    contested += [f"(SELECT {hashed} AS hashed FROM {known} AS r)"] if known else []
+    again = Work(f"(SELECT {hashed} AS hashed FROM {known} AS r)", known.count)
+    if not (contested := together([batch.repeated(records, hashed), again])):
+        return Work()
     return batch.scratch(
         "rivals",
         f"""
         SELECT {listed}, TRUE AS __is_new FROM {records} AS r
-        WHERE {hashed} IN (SELECT hashed FROM {sql.union(contested)} AS contested)
+        WHERE {hashed} IN (SELECT hashed FROM {contested} AS contested)
         {f"UNION ALL SELECT {listed}, FALSE FROM {known} AS r" if known else ""}
         """,
     )

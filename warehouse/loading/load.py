@@ -185,7 +185,7 @@ class Load:
         extend_calendar(batch)
         for table in self.star.tables:
             check_constraints(batch, self.holders[table.table])
-        self.mart_rows = {mart.table: gate.build_mart(batch, mart) for mart in self.star.marts}
+        batch.mart_rows = {mart.table: gate.build_mart(batch, mart) for mart in self.star.marts}
         for audit in self.star.audits:
             gate.run_audit(batch, audit)
         gate.check_files(batch, map(self.stage, self.star.sources))

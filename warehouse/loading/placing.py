@@ -1,5 +1,7 @@
 """Put rows into a presented table, with their members' keys and their audit key."""
 
+from contextlib import nullcontext
+
 from warehouse import sql
 from warehouse.declarations.fact import Fact
 from warehouse.loading.batch import Batch
@@ -15,7 +17,11 @@ class Placing:
 
     def __init__(self, batch: Batch, holder: Holder, lookups: list[Lookup], rows: Work) -> None:
         self.batch, self.holder, self.lookups, self.rows = batch, holder, lookups, rows
-        self.misses = [lookup.misses(rows, peers=rows) for lookup in lookups]
+        members = (batch.table(lookup.member.presented).count for lookup in lookups)
+        is_larger = rows.count > max(members, default=0)
+        self._joining = batch.session.streaming if is_larger else nullcontext
+        with self._joining():
+            self.misses = [lookup.misses(rows, peers=rows) for lookup in lookups]
         self.flagged = 0
 
     def hold_places(self) -> None:
@@ -40,9 +46,9 @@ class Placing:
             )
             columns[key] = sql.date_key(day)
         columns["audit_key"], audit_join = self._audit()
-        return batch.add(
-            holder.presented, columns, f"{self.rows} AS r {audit_join} {' '.join(joins)}"
-        )
+        origin = f"{self.rows} AS r {audit_join} {' '.join(joins)}"
+        with self._joining():
+            return batch.add(holder.presented, columns, origin)
 
     def _audit(self) -> tuple[str, str]:
         """Add an audit row for each combination of screens that fired, and join rows to theirs."""

@@ -126,9 +126,8 @@ class Lookup:
                    CASE WHEN {self.is_null} THEN '{self.on_null}'
                         WHEN {is_expired} THEN 'unknown'
                         ELSE '{self.reference.not_found}' END AS answer
-            FROM {rows} AS r
+            FROM {rows} AS r ANTI JOIN {known} AS m ON {self.equals("m")}
             WHERE NOT {self.does_not_apply}
-              AND NOT EXISTS (SELECT 1 FROM {known} AS m WHERE {self.equals("m")})
             """,
         )
 

@@ -25,25 +25,28 @@ class Work:
 
     def without(self, *others: "Work") -> "Work":
         """The rows whose `_record` is in none of the others."""
-        return self.where(f"NOT {_listed(others)}") if any(others) else self
+        return self.unmatched(together(list(others), ["_record"]), ["_record"])
 
     def among(self, *others: "Work") -> "Work":
         """The rows whose `_record` is in any of the others."""
-        return self.where(_listed(others)) if any(others) else Work()
+        return self.matching(together(list(others), ["_record"]), ["_record"])
 
     def matching(self, other: "Work", columns: tuple[str, ...] | list[str]) -> "Work":
         """The rows that agree with some row of the other on these columns."""
-        found = f"EXISTS (SELECT 1 FROM {other} AS o WHERE {sql.equal('o', 'r', columns)})"
-        return self.where(found) if other else Work()
+        return self._joined("SEMI", other, columns) if self and other else Work()
 
     def unmatched(self, other: "Work", columns: tuple[str, ...] | list[str]) -> "Work":
         """The rows that agree with no row of the other on these columns."""
-        found = f"EXISTS (SELECT 1 FROM {other} AS o WHERE {sql.equal('o', 'r', columns)})"
-        return self.where(f"NOT {found}") if other else self
+        return self._joined("ANTI", other, columns) if self and other else self
 
     def origins(self) -> "Work":
         """The `_record` of the source record from which each was derived."""
         return Work(f"(SELECT {sql.origin_of('r')} AS _record FROM {self} AS r)", self.count)
+
+    def _joined(self, kind: str, other: "Work", columns: tuple[str, ...] | list[str]) -> "Work":
+        """A join, because DuckDB may answer EXISTS by first grouping every row on the left."""
+        on = sql.equal("o", "r", columns)
+        return Work(f"(SELECT r.* FROM {self} AS r {kind} JOIN {other} AS o ON {on})", self.count)
 
 
 def together(works: list[Work], columns: list[str] | tuple[str, ...] = ()) -> Work:
@@ -54,9 +57,3 @@ def together(works: list[Work], columns: list[str] | tuple[str, ...] = ()) -> Wo
 def is_in(*works: Work) -> str:
     """The condition by which a table's rows are picked for retirement."""
     return f"_record IN (SELECT _record FROM {sql.union(works, ['_record'])} AS picked)"
-
-
-def _listed(works: tuple[Work, ...]) -> str:
-    return (
-        f"EXISTS (SELECT 1 FROM {sql.union(works, ['_record'])} AS o WHERE o._record = r._record)"
-    )

@@ -55,16 +55,17 @@ class Run:
         sys.setswitchinterval(self._switch_interval)
 
     def start(self) -> None:
+        self.batch = self.submit("Looking for new files", Load.begin)
         for step in build_steps(self.load.star):
-            self._ahead[step.name] = self._submit(f"Loading {step.name}", step.run)
+            self._ahead[step.name] = self.submit(f"Loading {step.name}", step.run)
 
     def report(self, step: Step) -> Report:
         return self._wait(self._ahead[step.name])
 
     def do(self, doing: str, work: Callable[[Load], Result]) -> Result:
-        return self._wait(self._submit(doing, work))
+        return self._wait(self.submit(doing, work))
 
-    def _submit(self, doing: str, work: Callable[[Load], Result]) -> Future[Result]:
+    def submit(self, doing: str, work: Callable[[Load], Result]) -> Future[Result]:
         def announced() -> Result:
             self._on_step(doing)
             return work(self.load)

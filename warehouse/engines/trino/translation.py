@@ -7,6 +7,7 @@ from itertools import count
 
 from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
+from sqlglot.transforms import eliminate_semi_and_anti_joins
 
 from warehouse.engines.trino import vocabulary
 from warehouse.engines.trino.expressions import rewritten, verbatim, written
@@ -38,6 +39,8 @@ class Translator:
 
     def _translated(self, sql: str, kept_as: str | None = None) -> exp.Expr:
         tree = parse_one(sql, read="duckdb")
+        for select in reversed(list(tree.find_all(exp.Select))):
+            eliminate_semi_and_anti_joins(select)
         vocabulary.check(tree)
         tables = [(table, name) for table in tree.find_all(exp.Table) if (name := _name_of(table))]
         types = Types(tree, [self._kinds.get(name) for _, name in tables])
