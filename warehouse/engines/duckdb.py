@@ -32,7 +32,7 @@ _WORK_COPY = "RECOVERY_MODE 'no_wal_writes'"
 # that a load changes leaves a block free, and blocks of DuckDB's usual size would be much of a
 # small warehouse. With blocks any smaller than these, text is compressed poorly.
 _NEW_FILE = f"{_WORK_COPY}, STORAGE_VERSION 'v1.0.0', BLOCK_SIZE 65536"
-_OLD_LAYOUTS = ("v0.", "v1.0.", "v1.1.", "v1.2.", "v1.3.", "v1.4.")
+_OLD_LAYOUTS = ("v0.", "v1.0.", "v1.1.", "v1.2.")
 
 
 class DuckDB(Engine):
@@ -155,7 +155,13 @@ class DuckDBSession(DuckDBReader, Session):
             return pl.DataFrame(self.db.sql(sql)).to_series()
 
     def create(self, table: str, columns: Columns) -> None:
-        typed = ", ".join(f"{quote(name)} {kind}" for name, kind in columns.items())
+        """Trying each compression on records' text takes as long as writing it, so one is named."""
+        named = {name for name, kind in columns.items() if kind == "VARCHAR" and name != "_flags"}
+        named = named if "_flags" in columns else set()
+        typed = ", ".join(
+            f"{quote(name)} {kind}" + " USING COMPRESSION fsst" * (name in named)
+            for name, kind in columns.items()
+        )
         self.run(f"CREATE TABLE {table} ({typed})")
 
     def add_columns(self, table: str, columns: Columns) -> None:
