@@ -18,7 +18,11 @@ import duckdb
 from timing import PROGRAMS, Cost, land, measure, middle, print_header, print_row, warehouse
 
 HERE = Path(__file__).parent.resolve()
-COPY = "import duckdb; duckdb.connect('copy.duckdb').execute(\"CREATE TABLE claims AS FROM read_csv('landing/claims/1.csv', sample_size = 200000)\").close()"
+COPY = """
+import duckdb
+with duckdb.connect("copy.duckdb") as db:
+    db.execute("CREATE TABLE claims AS FROM read_csv('landing/claims/1.csv', sample_size = 200000)")
+"""
 ANSWER = "SELECT count(*), sum(billed) FROM {}.fact_claims"
 
 Costs = dict[str, Cost]

@@ -20,14 +20,19 @@ from warehouse import *
 
 def source(name, columns, **settings):
     kinds = {"n": int, "day": dt.date, "weight": float}
-    declared = {c: pa.Column(kinds.get(c.split("_")[0], str), unique=c == "email") for c in columns.split()}
+    declared = {
+        column: pa.Column(kinds.get(column.split("_")[0], str), unique=column == "email")
+        for column in columns.split()
+    }
     return Source(name, pa.DataFrameSchema(declared), error_limit=None, **settings)
 
-customer = Dimension("customer", source("customers", "id city day"), key="id", changed_at="day", type2=["city"])
+customers = source("customers", "id city day")
+customer = Dimension("customer", customers, key="id", changed_at="day", type2=["city"])
 sales = source("sales", "sale id day n")
 
 def simple(**settings):
-    fact = Fact("sales", sales, key="sale", date="day", references=[Reference(customer, "id", **settings)])
+    references = [Reference(customer, "id", **settings)]
+    fact = Fact("sales", sales, key="sale", date="day", references=references)
     return Warehouse([customer], [fact])
 """
 
@@ -74,7 +79,8 @@ SCENARIOS = {
         [PLAIN, {"sales/1.csv": sales("i % 9 + (i % 100 = 0)::INT")}],
     ),
     "Query; 1% of its headers late": (
-        """Warehouse([customer], [Fact("lines", Query("q", "SELECT * FROM lines JOIN headers USING (invoice)",
+        """Warehouse([customer], [Fact("lines",
+            Query("q", "SELECT * FROM lines JOIN headers USING (invoice)",
             [source("lines", "line invoice n"), source("headers", "invoice id day")]),
             key="line", date="day", references=[Reference(customer, "id")])])""",
         [
@@ -87,7 +93,8 @@ SCENARIOS = {
         ],
     ),
     "change feed, three records a key": (
-        "Warehouse(facts=[Fact('trades', source('trades', 'id status n'), key='id', changed_at='n', deleted_when={'status': '7'})])",
+        """Warehouse(facts=[Fact("trades", source("trades", "id status n"),
+            key="id", changed_at="n", deleted_when={"status": "7"})])""",
         [{"trades/1.csv": rows("'T' || i // 3 AS id, i % 50 AS status, i AS n")}],
     ),
     "dimension, five versions a member; 1% change late": (
@@ -95,7 +102,7 @@ SCENARIOS = {
         [
             {
                 "customers/1.csv": rows(
-                    "'C' || i // 5 AS id, i % 99 AS city, DATE '2024-01-01' + (i % 5 * 9)::INT AS day"
+                    "'C' || i // 5 AS id, i % 99 AS city, DATE '2024-01-01' + i::INT % 5 * 9 AS day"
                 )
             },
             {
@@ -106,26 +113,29 @@ SCENARIOS = {
         ],
     ),
     "dated snapshot; the next, 0.1% changed": (
-        "Warehouse([Dimension('m', source('members', 'id city day', from_path={'day': '(.*).csv'}), key='id', changed_at='day', type2=['city'], snapshot=True)])",
+        """Warehouse([Dimension("m",
+            source("members", "id city day", from_path={"day": "(.*).csv"}),
+            key="id", changed_at="day", type2=["city"], snapshot=True)])""",
         [
             {"members/2024-01-01.csv": rows(MEMBERS.format(0))},
             {"members/2024-01-02.csv": rows(MEMBERS.format("(i % 1000 = 0)::INT"))},
         ],
     ),
     "snowflake, hierarchy and a unique column": (
-        """Warehouse([customer, Dimension("m", source("members", "member id boss email"), key="member",
-            references=[Reference(customer, "id"), Reference("self", "boss")])])""",
+        """Warehouse([customer, Dimension("m", source("members", "member id boss email"),
+            key="member", references=[Reference(customer, "id"), Reference("self", "boss")])])""",
         [
             {
                 "customers/1.csv": customers(),
                 "members/1.csv": rows(
-                    "'M' || i AS member, 'C' || i // 10 AS id, 'M' || i // 7 AS boss, i || '@x' AS email"
+                    "'M' || i AS member, 'C' || i // 10 AS id, 'M' || i // 7 AS boss, i AS email"
                 ),
             }
         ],
     ),
     "bridge, mart and audit": (
-        """Warehouse([customer], bridges=[Bridge("shares", source("shares", "sale id weight"), references=[Reference(customer, "id")], weight="weight")],
+        """Warehouse([customer], bridges=[Bridge("shares", source("shares", "sale id weight"),
+            references=[Reference(customer, "id")], weight="weight")],
             marts=[Mart("m", "SELECT id, sum(weight) AS total FROM bridge_shares GROUP BY id")],
             audits=[Audit("a", "SELECT id FROM mart_m WHERE total < 0")])""",
         [
@@ -138,13 +148,16 @@ SCENARIOS = {
         ],
     ),
     "200 columns (a twentieth of the rows)": (
-        "Warehouse(facts=[Fact('wide', source('wide', 'id ' + ' '.join(f'n_{c} text_{c}' for c in range(100))), key='id')])",
+        """Warehouse(facts=[Fact("wide",
+            source("wide", "id " + " ".join(f"n_{c} text_{c}" for c in range(100))), key="id")])""",
         [{"wide/1.csv": rows(f"i AS id, {WIDE}", "{rows} // 20")}],
     ),
     "20 dimensions and 5 facts": (
-        """Warehouse(ds := [Dimension(f"d{d}", source(f"d{d}", "id name"), key="id") for d in range(20)],
-            [Fact(f"f{f}", source(f"f{f}", "sale day a b c d"), key="sale", date="day", rules=[HasRows()],
-                references=[Reference(ds[4 * f + n], c) for n, c in enumerate("abcd")]) for f in range(5)])""",
+        """Warehouse(
+            ds := [Dimension(f"d{d}", source(f"d{d}", "id name"), key="id") for d in range(20)],
+            [Fact(f"f{f}", source(f"f{f}", "sale day a b c d"), key="sale", date="day",
+                references=[Reference(ds[4 * f + n], c) for n, c in enumerate("abcd")],
+                rules=[HasRows()]) for f in range(5)])""",
         [
             {f"d{d}/1.csv": rows("i AS id, 'name ' || i AS name", "1000") for d in range(20)}
             | {

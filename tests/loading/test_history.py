@@ -46,7 +46,11 @@ def test_h1_a_tie_in_key_and_time_keeps_the_first(site):
 def test_h2_changes_on_one_day_are_versions_in_time_order(site):
     declare(site)
     site.load(
-        customers="C1,gold,2025-03-01 15:00 / C1,bronze,2025-03-01 09:00 / C1,silver,2025-03-01 12:00",
+        customers=[
+            "C1,gold,2025-03-01 15:00",
+            "C1,bronze,2025-03-01 09:00",
+            "C1,silver,2025-03-01 12:00",
+        ],
         sales="S1,C1,2025-03-01 13:00",
     )
     site.expect(
@@ -162,7 +166,10 @@ def test_h9_no_version_ends_before_it_starts(site, zone):
     )
     site.load({"now": dt.datetime(2025, 3, 1, 4, 0)}, customers="P2,b,2025-02-01")
     found = site.rows(
-        f"SELECT city, is_deleted, valid_from < valid_to FROM {CUSTOMERS} AND id = 'P1' ORDER BY valid_from"
+        f"""
+        SELECT city, is_deleted, valid_from < valid_to
+        FROM {CUSTOMERS} AND id = 'P1' ORDER BY valid_from
+        """
     )
     assert found == [("a", False, True), ("z", False, True), ("z", True, True)]
 

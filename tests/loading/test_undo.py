@@ -184,3 +184,10 @@ def test_a_blocked_rebuild_leaves_the_star_as_it_was(site):
     declare_sales(site, least=15, error_limit=0)
     assert site.attempt(rebuild=True).status == "blocked"
     assert site.snapshot() == star
+
+
+def test_prune_forgets_the_record_that_a_blocked_batch_quotes(site):
+    site.declare(facts=[Fact("sales", source("sales", "n int", on_error={"n": "halt"}))])
+    assert "private" in site.blocked(sales="private")
+    upkeep.prune(site.project, site.engine, datetime.max)
+    assert site.rows("SELECT status, reason FROM quality.batch") == [("blocked", "Pruned.")]

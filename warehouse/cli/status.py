@@ -19,11 +19,16 @@ _QUERIES = {
     ),
     "blocked": (
         "quality.batch",
-        f"{_BATCHES} WHERE status = 'blocked' AND batch_id = (SELECT max(batch_id) FROM quality.batch)",
+        f"""
+        {_BATCHES} WHERE status = 'blocked' AND batch_id = (SELECT max(batch_id) FROM quality.batch)
+        """,
     ),
     "late_members": (
         "quality.late_members",
-        "SELECT dimension, target_table, waiting_as, members, records, since FROM quality.late_members ORDER BY 1, 2, 3",
+        """
+        SELECT dimension, target_table, waiting_as, members, records, since
+        FROM quality.late_members ORDER BY 1, 2, 3
+        """,
     ),
     "quarantine": (
         "quality.quarantine",
@@ -35,7 +40,9 @@ _QUERIES = {
     ),
     "set_aside": (
         "ledger.set_aside",
-        "SELECT source || '/' || source_file, reason, since, content FROM ledger.set_aside ORDER BY 1",
+        """
+        SELECT source || '/' || source_file, reason, since, content FROM ledger.set_aside ORDER BY 1
+        """,
     ),
 }
 _COLUMNS = {

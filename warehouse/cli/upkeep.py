@@ -22,9 +22,7 @@ def rollback(reason: str | None) -> None:
     batch, files = upkeep.rollback(project, here.engine_of(project), reason)
     say(f"Rolled back batch {batch}.", colour="green", bold=True)
     if files:
-        say(
-            f"Set aside until they change, or until `warehouse skip --undo FILE`: {count_of(len(files), 'file')}."
-        )
+        say(f"{count_of(len(files), 'file')} set aside, until changed or `warehouse skip --undo`:")
     for name in files[:10]:
         say(f"  {name}")
 

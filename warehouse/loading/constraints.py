@@ -44,7 +44,8 @@ def check_constraints(batch: Batch, holder: Holder) -> None:
 def _imbalances(batch: Batch, holder: Holder) -> Iterator[str]:
     counts, name = batch.counts[holder.name], holder.presented
     if counts.read != counts.accounted_for:
-        yield f"{holder.name}: {counts.read:,} records were read, but {counts.accounted_for:,} are accounted for."
+        accounted = f"{counts.accounted_for:,} are accounted for"
+        yield f"{holder.name}: {counts.read:,} records were read, but {accounted}."
     expected = batch.table(name).count
     if (actual := batch.session.value(f"SELECT count(*) FROM {name}")) != expected:
         yield f"{holder.name} has {actual:,} rows, but its changes add up to {expected:,}."
@@ -124,7 +125,8 @@ class _Constraints:
         member = f"PARTITION BY {sql.names(key)} ORDER BY valid_from"
         offenders = f"""
             SELECT {sql.as_text(key)} AS offender FROM (
-                SELECT r.*, lag(valid_to) OVER ({member}) AS __before, lead(valid_from) OVER ({member}) AS __after
+                SELECT r.*, lag(valid_to) OVER ({member}) AS __before,
+                       lead(valid_from) OVER ({member}) AS __after
                 FROM {members.where(f"NOT coalesce({is_timeless} AND is_current, FALSE)")} AS r
             ) AS r
             WHERE NOT coalesce(
@@ -146,7 +148,7 @@ class _Constraints:
                 SELECT {sql.as_text(group)} AS offender FROM {rows} AS r GROUP BY {sql.names(group)}
                 HAVING abs(coalesce(sum({sql.quote(weight)}), 0) - 1) > {WEIGHT_TOLERANCE}
             """
-            fault = f"is a group whose {weight} does not sum to 1; deliver the whole group, with weights that do"
+            fault = f"is a group whose {weight} does not sum to 1; deliver the whole group anew"
             yield "WeightNotOne", fault, offenders
 
     def _dependency(self, dependency: uniqueness.Dependency) -> Check:

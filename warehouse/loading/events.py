@@ -15,9 +15,11 @@ def gather_events(changes: Changes, findings: Findings) -> Work:
     """Every logged failure in one scratch table, which outlives a batch that is abandoned."""
     parts = [
         f"""(
-            SELECT {part} AS part, CAST({sql.literal(place.target_table)} AS VARCHAR) AS target_table,
+            SELECT {part} AS part,
+                   CAST({sql.literal(place.target_table)} AS VARCHAR) AS target_table,
                    CAST({sql.literal(place.source)} AS VARCHAR) AS source,
-                   CAST({sql.literal(place.system)} AS VARCHAR) AS source_system, {sql.names(COLUMNS)}
+                   CAST({sql.literal(place.system)} AS VARCHAR) AS source_system,
+                   {sql.names(COLUMNS)}
             FROM {failures} AS f
         )"""
         for part, (place, failures) in enumerate(findings.logged)
@@ -86,7 +88,10 @@ def _drop_earlier_copies(changes: Changes) -> None:
     if not blocked:
         return
     same = ["target_table", "source_record_id", "source_file", "source_line", "_content"]
-    named = f"(SELECT e.*, s.name FROM {_EVENT} AS e JOIN quality.dim_screen AS s ON s.screen_key = e.screen_key)"
+    named = f"""(
+        SELECT e.*, s.name FROM {_EVENT} AS e
+        JOIN quality.dim_screen AS s ON s.screen_key = e.screen_key
+    )"""
     copies = changes.scratch(
         "copies",
         f"""

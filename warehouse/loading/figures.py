@@ -55,7 +55,8 @@ class DailyFigures:
         measured = ", ".join(self._measures(column) for column in columns)
         counted = self.batch.session.rows(
             f"""
-            SELECT __day, count(*), {measured} FROM (SELECT r.*, {self.day} AS __day FROM {rows} AS r) AS r
+            SELECT __day, count(*), {measured}
+            FROM (SELECT r.*, {self.day} AS __day FROM {rows} AS r) AS r
             WHERE year(__day) BETWEEN 2 AND 9998 GROUP BY __day ORDER BY __day
             """
         )

@@ -17,7 +17,10 @@ def check_files(batch: Batch, stagings: Iterable[Staging]) -> None:
     """Halt at a file that has too many rejected records, or changed while it was read."""
     counted = {}
     if rejected := together(batch.rejected, ["_record"]):
-        query = f"SELECT {sql.delivery_of('r')}, count(DISTINCT {sql.origin_of('r')}) FROM {rejected} AS r GROUP BY 1"
+        query = f"""
+            SELECT {sql.delivery_of("r")}, count(DISTINCT {sql.origin_of("r")})
+            FROM {rejected} AS r GROUP BY 1
+        """
         counted = dict(batch.session.rows(query))
     for staging in stagings:
         failures = []
@@ -70,9 +73,11 @@ def run_audit(batch: Batch, audit: Audit) -> None:
             SELECT -row_number() OVER (ORDER BY record_id, value) AS _record, record_id,
                    CAST(NULL AS VARCHAR) AS record_time, {sql.literal(screen)} AS screen,
                    {sql.literal(columns[0])} AS column_name, 'AuditFailed' AS reason, value,
-                   '{audit.action}' AS action, {sql.literal(f"{audit} returns ")} || value || '.' AS message
+                   '{audit.action}' AS action,
+                   {sql.literal(f"{audit} returns ")} || value || '.' AS message
             FROM (
-                SELECT {sql.as_text(columns[:1], "a")} AS record_id, {sql.as_json(columns, "a")} AS value
+                SELECT {sql.as_text(columns[:1], "a")} AS record_id,
+                       {sql.as_json(columns, "a")} AS value
                 FROM ({audit.sql}) AS a
             ) AS a
             """,

@@ -17,7 +17,10 @@ def irreproducible(star: Star, project: Project, engine: Engine) -> list[str]:
             return []
         losses = _lost_files(star, ledger)
         rewritten = reader.rows(
-            "SELECT source, source_file FROM ledger.delivery GROUP BY 1, 2 HAVING count(*) > 1 ORDER BY 1, 2"
+            """
+            SELECT source, source_file FROM ledger.delivery
+            GROUP BY 1, 2 HAVING count(*) > 1 ORDER BY 1, 2
+            """
         )
         losses += _listed(
             "earlier contents of rewritten files", ["/".join(file) for file in rewritten]

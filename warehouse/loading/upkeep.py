@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 from warehouse import sql
 from warehouse.engines.base import Engine
@@ -48,13 +49,8 @@ def rollback(project: Project, engine: Engine, reason: str | None = None) -> tup
     """Undo the last published batch. Return its id, and the files that are now set aside."""
     with _changing(project, engine) as changes:
         session, state = changes.session, changes.state
-        changes.id = session.value(
-            "SELECT max(batch_id) FROM quality.batch WHERE status = 'published'"
-        )
-        if changes.id is None:
-            raise Problem("No published batch is left to roll back.")
-        if changes.id <= state.pruned_through:
-            raise Problem(f"Batch {changes.id} cannot be rolled back: its trail has been pruned.")
+        batch = _last_to_undo(changes)
+        changes.id = batch["batch_id"]
         is_own = f"_batch = {changes.id}"
         files = session.rows(
             f"SELECT source, source_file, content FROM ledger.delivery WHERE {is_own}"
@@ -71,14 +67,33 @@ def rollback(project: Project, engine: Engine, reason: str | None = None) -> tup
             changes.add(table, {column: sql.quote(column) for column in columns}, retired)
         for mart, query in state.marts:
             session.replace(f"presentation.{mart}", query)
-        [row] = session.rows(f"SELECT * FROM quality.batch WHERE batch_id = {changes.id}")
-        batch = dict(zip(KEPT["quality.batch"], row, strict=True)) | {"status": "rolled_back"}
-        batch["reason"] = (
-            "\n".join(filter(None, [reason and f"Rolled back: {reason}", batch["reason"]])) or None
-        )
+        reasons = filter(None, [reason and f"Rolled back: {reason}", batch["reason"]])
+        batch |= {"status": "rolled_back", "reason": "\n".join(reasons) or None}
         session.remove("quality.batch", f"batch_id = {changes.id}")
         changes.write("quality.batch", [batch])
     return changes.id, [f"{source}/{name}" for source, name, _ in files]
+
+
+def _last_to_undo(changes: Changes) -> dict[str, Any]:
+    columns = KEPT["quality.batch"]
+    found = changes.session.rows(
+        f"""
+        SELECT {sql.names(columns)} FROM quality.batch
+        WHERE status = 'published' ORDER BY batch_id DESC LIMIT 1
+        """
+    )
+    if not found:
+        raise Problem("No published batch is left to roll back.")
+    batch = dict(zip(columns, found[0], strict=True))
+    refusal = f"Batch {batch['batch_id']} cannot be rolled back"
+    if batch["batch_id"] <= changes.state.pruned_through:
+        raise Problem(f"{refusal}: its trail has been pruned.")
+    if batch["command"] == "rebuild":
+        raise Problem(
+            f"{refusal}: it is a rebuild. On DuckDB, the old star is in "
+            "data/warehouse.before-rebuild.duckdb; rename that to warehouse.duckdb."
+        )
+    return batch
 
 
 def skip(project: Project, engine: Engine, source: str, name: str, reason: str) -> None:
@@ -122,7 +137,20 @@ def prune(project: Project, engine: Engine, before: datetime) -> Pruned:
         events = session.remove("quality.error_event", f"batch_id <= {last}")
         texts = session.remove("ledger.quarantine", f"_batch <= {last}")
         session.remove(trail_of("ledger.quarantine"), f"_batch <= {last}")
+        _forget_causes(changes, last)
     return Pruned(trail, events, texts)
+
+
+def _forget_causes(changes: Changes, last: int) -> None:
+    """Why a batch was, or would have been, blocked may quote a record. Operators' reasons stay."""
+    columns = {column: sql.quote(column) for column in KEPT["quality.batch"]}
+    is_old = f"batch_id <= {last} AND reason IS NOT NULL"
+    first_line = f"split_part(reason, {sql.literal(chr(10))}, 1)"
+    reason = f"CASE WHEN status = 'blocked' THEN 'Pruned.' ELSE {first_line} END"
+    listed = sql.selecting(columns | {"reason": reason})
+    if old := changes.scratch("batches", f"SELECT {listed} FROM quality.batch WHERE {is_old}"):
+        changes.session.remove("quality.batch", is_old)
+        changes.copy("quality.batch", old, columns)
 
 
 def _set_aside(changes: Changes, files: list[tuple[str, str, str]], reason: str) -> None:

@@ -115,7 +115,8 @@ def _subtract(span: Span, holes: list[Span]) -> list[Span]:
 def _judged(batch: Batch, holder: Holder, check: str) -> list[Span]:
     query = f"""
         SELECT DISTINCT day, last_day FROM {_TABLE}
-        WHERE target_table = {sql.literal(holder.name)} AND rule = {sql.literal(check)} ORDER BY 1, 2
+        WHERE target_table = {sql.literal(holder.name)} AND rule = {sql.literal(check)}
+        ORDER BY 1, 2
     """
     return batch.session.rows(query) if batch.size_before(_TABLE) else []
 
@@ -152,9 +153,11 @@ def _explain(rule: VolumeRule, first: date, last: date, verdict: Verdict) -> str
         return f"has 0 rows {days}; every day should have at least 1."
     value, baseline, low, high = map(_number, verdict[1:])
     if verdict.baseline is None:
-        return f"on {first}: the share of {rule.measure} that is empty is {value}; it should be below {high}."
+        share = f"the share of {rule.measure} that is empty"
+        return f"on {first}: {share} is {value}; it should be below {high}."
     what = f"the sum of {rule.measure}" if rule.measure else "the count of rows"
-    return f"on {first}: {what} is {value}, against a baseline of {baseline}; the limits are {low} and {high}."
+    limits = f"the limits are {low} and {high}"
+    return f"on {first}: {what} is {value}, against a baseline of {baseline}; {limits}."
 
 
 def _number(value: float | None) -> str:

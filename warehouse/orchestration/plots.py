@@ -40,4 +40,5 @@ def band_plot(days: list[tuple[Any, ...]]) -> str:
         'font-family="sans-serif" font-size="12" fill="#52514e">'
         f'<rect width="100%" height="100%" fill="white"/>{"".join(shapes)}</svg>'
     )
-    return f"![Each day's value against its band](data:image/svg+xml;base64,{b64encode(svg.encode()).decode()})"
+    encoded = b64encode(svg.encode()).decode()
+    return f"![Each day's value against its band](data:image/svg+xml;base64,{encoded})"

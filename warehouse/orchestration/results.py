@@ -113,7 +113,9 @@ def _result(batch: Batch, found: Found, screen: Screen) -> dict[str, Any] | None
     if screen.kind == "volume rule":
         if not (verdicts := batch.findings.verdicts.get(screen.name)):
             return None
-        metadata |= _band(batch, screen) | {f"days {word}": n for word, n in verdicts.items()}
+        metadata |= _band(batch, screen, bool(reasons)) | {
+            f"days {word}": n for word, n in verdicts.items()
+        }
         passed = not reasons and bool(verdicts["passed"])
         description = description or ("" if passed else "Not judged: too little history.")
     if reasons and (failures := together(found.failures.get(screen.name, []), list(COLUMNS))):
@@ -148,7 +150,7 @@ def _sample(batch: Batch, screen: Screen, failures: Work) -> dg.TableMetadataVal
     return _table(_SAMPLE, list({(*row[:2], *row[3:]): row for row in rows}.values()))
 
 
-def _band(batch: Batch, screen: Screen) -> dict[str, Any]:
+def _band(batch: Batch, screen: Screen, is_failing: bool) -> dict[str, Any]:
     rows = batch.session.rows(
         f"""
         SELECT day, verdict, value, baseline, low, high FROM quality.rule_verdict
@@ -157,10 +159,11 @@ def _band(batch: Batch, screen: Screen) -> dict[str, Any]:
         """
     )
     days = sorted({row[0]: row for row in reversed(rows)}.values())
-    day, _, *figures = days[-1]
+    failed = [day for day in days if day[1] == "failed" and is_failing]
+    day, _, *figures = (failed or days)[-1]
     named = zip(("value", "baseline", "low", "high"), figures, strict=True)
     latest = {name: figure for name, figure in named if figure is not None}
-    return {"latest day": day.isoformat(), **latest, "plot": dg.MetadataValue.md(band_plot(days))}
+    return {"day": day.isoformat(), **latest, "plot": dg.MetadataValue.md(band_plot(days))}
 
 
 def _table(columns: list[str], rows: list[tuple[Any, ...]]) -> dg.TableMetadataValue:
