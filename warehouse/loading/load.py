@@ -4,6 +4,7 @@ stage -> derive -> prepare -> place -> check -> judge -> publish
 """
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import wraps
 from typing import Any, Self, TypeVar, cast
@@ -63,13 +64,8 @@ class Load:
         options: Options,
         on_wait: Callable[[], None] = lambda: None,
     ) -> None:
-        self.star, self.project, self.engine, self.options, self._on_wait = (
-            star,
-            project,
-            engine,
-            options,
-            on_wait,
-        )
+        self.star, self.project, self.engine, self.options = star, project, engine, options
+        self._on_wait = on_wait
         self.holders = shapes.holders_of(star)
         self.outcome: Outcome | None = None
         self._done: dict[object, Any] = {}
@@ -90,46 +86,34 @@ class Load:
     @_once
     def begin(self) -> Batch | None:
         """Take the lock and what is pending. With nothing to do, there is no batch."""
+        star, options = self.star, self.options
         self._check_options()
         folder = self._cleanup.enter_context(self.project.writing(self._on_wait))
         self.ledger = ledger = self._read_ledger()
-        shapes.check_shapes(self.star, self.holders, ledger.state)
+        shapes.check_shapes(star, self.holders, ledger.state)
         self.taken = {
-            source: take(source, ledger, self.options, folder, self._feeds_fact(source))
-            for source in self.star.sources
+            source: take(source, ledger, options, folder, self._feeds_fact(source))
+            for source in star.sources
         }
         ledger.remember_contents()
-        self.declarations = f"declarations {shapes.fingerprint(self.star)}"
+        self.declarations = f"declarations {shapes.fingerprint(star)}"
         is_redeclared = self.declarations not in ledger.maintained
-        is_asked = self.options.command != "load" or (
-            self.options.watch and any(t.rules for t in self.star.tables)
-        )
-        if not (is_redeclared or is_asked or any(taken.arrivals for taken in self.taken.values())):
+        is_watching = options.watch and any(table.rules for table in star.tables)
+        has_arrivals = any(taken.arrivals for taken in self.taken.values())
+        if not (has_arrivals or is_redeclared or is_watching or options.command != "load"):
             return None
-        session = self._cleanup.enter_context(self.engine.begin(folder, empty=self.options.rebuild))
-        if not self.options.rebuild and State.read(session).last("batch") != ledger.state.last(
-            "batch"
-        ):
+        session = self._cleanup.enter_context(self.engine.begin(folder, empty=options.rebuild))
+        if not options.rebuild and State.read(session).last("batch") != ledger.state.last("batch"):
             raise Problem("Another machine has loaded this warehouse in the meantime. Load again.")
-        self.batch = batch = Batch(self.star, self.options, session, ledger.state, folder)
-        shapes.prepare_tables(batch, self.star, self.holders)
-        members.add_fixed_rows(batch)
-        for holder in self.holders.values():
-            holder.covered = ledger.covered.get(holder.name, 0)
-            holder.unfilled = [
-                key for key in holder.keys if f"{holder.name}.{key}" not in ledger.maintained
-            ]
-            if is_redeclared and isinstance(holder.table, Dimension):
-                members.renew_special_members(batch, holder)
-        return batch
+        self.batch = Batch(star, options, session, ledger.state, folder)
+        self._set_up(is_redeclared)
+        return self.batch
 
     @_once
     def stage(self, source: Source) -> Staging:
-        holders = [holder for holder in self.holders.values() if holder.source is source]
-        earlier = self.star.sources[: self.star.sources.index(source)]
-        for other in earlier:  # Files get their instants in one order, whatever Dagster's is.
-            self.stage(other)
-        return Staging(self.batch, source, self.taken[source], holders, self.ledger)
+        for earlier in self.star.sources[: self.star.sources.index(source)]:
+            self.stage(earlier)  # Files get their instants in one order, whatever the caller's is.
+        return self._stagings[source].finish(self.ledger)
 
     @_once
     def keep(self, source: Source) -> Intake:
@@ -147,28 +131,25 @@ class Load:
 
     @_once
     def derive(self, query: Query) -> Derivation:
-        holders = [holder for holder in self.holders.values() if holder.source is query]
-        return Derivation(self.batch, query, {s.name: self.keep(s) for s in query.sources}, holders)
+        intakes = {source.name: self.keep(source) for source in query.sources}
+        return Derivation(self.batch, query, intakes, self._holders_fed_by(query))
 
     @_once
     def prepare(self, table: Table) -> DimensionLoad | FactLoad:
         """Everything up to a table's placeholders."""
         for earlier in self.star.tables[: self.star.tables.index(table)]:
-            self.place(earlier) if isinstance(earlier, Dimension) else self.prepare(earlier)
+            self.place(earlier)
         holder, source = self.holders[table.table], table.source
-        feed = (self.derive(source) if isinstance(source, Query) else self.stage(source)).feed(
-            holder
-        )
+        feeder = self.derive(source) if isinstance(source, Query) else self.stage(source)
         lookups = [
             Lookup(self.batch, holder, self.holders[r.dimension.table], r) for r in table.references
         ]
-        intake = Intake(self.batch, holder, feed, lookups)
+        intake = Intake(self.batch, holder, feeder.feed(holder), lookups)
         if not holder.key:
             intake.withdrawals.refuse_unless_told()
         intake.run()
-        load = (DimensionLoad if isinstance(table, Dimension) else FactLoad)(
-            self.batch, holder, intake, lookups
-        )
+        kind = DimensionLoad if isinstance(table, Dimension) else FactLoad
+        load = kind(self.batch, holder, intake, lookups)
         load.prepare()
         return load
 
@@ -216,6 +197,26 @@ class Load:
             outcome.status = "published"
         return outcome
 
+    def _set_up(self, is_redeclared: bool) -> None:
+        """Give each holder its tables, and start screening."""
+        batch, ledger = self.batch, self.ledger
+        shapes.prepare_tables(batch, self.star, self.holders)
+        members.add_fixed_rows(batch)
+        for name, holder in self.holders.items():
+            holder.covered = ledger.covered.get(name, 0)
+            holder.unfilled = [k for k in holder.keys if f"{name}.{k}" not in ledger.maintained]
+            if is_redeclared and isinstance(holder.table, Dimension):
+                members.renew_special_members(batch, holder)
+        screener = ThreadPoolExecutor(1)
+        self._cleanup.callback(screener.shutdown, cancel_futures=True)
+        self._stagings = {
+            source: Staging(batch, source, taken, self._holders_fed_by(source), screener)
+            for source, taken in self.taken.items()
+        }
+
+    def _holders_fed_by(self, source: Source | Query) -> list[Holder]:
+        return [holder for holder in self.holders.values() if holder.source is source]
+
     def _read_ledger(self) -> Ledger:
         reader = self.engine.read()
         with reader or ExitStack():
@@ -236,17 +237,10 @@ class Load:
 
     def _tables_of(self, source: Source) -> list[Holder]:
         """The tables whose records this source supplies."""
+        queries = [query for query in self.star.queries if source.name in query.lineage.suppliers]
+        holders = self.holders.values()
         return [
-            holder
-            for holder in self.holders.values()
-            if holder.table
-            and (
-                holder.source is source
-                or (
-                    isinstance(holder.source, Query)
-                    and source.name in holder.source.lineage.suppliers
-                )
-            )
+            holder for holder in holders if holder.table and holder.source in (source, *queries)
         ]
 
     def _feeds_fact(self, source: Source) -> bool:

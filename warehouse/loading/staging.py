@@ -1,7 +1,9 @@
 """Screen one source's deliveries, enter them in the ledger, and offer them to its holders."""
 
+from concurrent.futures import Executor
 from datetime import timedelta
 from pathlib import Path
+from typing import Self
 
 import polars as pl
 
@@ -19,15 +21,17 @@ from warehouse.loading.waiting import QUARANTINE
 from warehouse.loading.work import Work, together
 from warehouse.reading.delivery import Delivery
 from warehouse.records import PER_DELIVERY, PER_LINE, REJECT
-from warehouse.screening.screen import FileFault, screen
+from warehouse.screening.screen import FileFault, Screened, screen
 from warehouse.screening.text import delivered_text, restore
 
 _FAULT_COLUMNS = {c: t for c, t in COLUMNS.items() if c not in ("record_id", "record_time")}
 
 
 class Staging:
+    """Screening needs no engine, so it runs on `screener` while earlier sources' tables load."""
+
     def __init__(
-        self, batch: Batch, source: Source, taken: Taken, holders: list[Holder], ledger: Ledger
+        self, batch: Batch, source: Source, taken: Taken, holders: list[Holder], screener: Executor
     ) -> None:
         self.batch, self.source, self.taken = batch, source, taken
         self.reporter = min(holders, key=_claim_to_report)
@@ -35,15 +39,20 @@ class Staging:
         self.replays = batch.options.replay is not None and (
             not batch.options.replay or source.name in batch.options.replay
         )
-        behind = min(holder.covered for holder in holders)
-        earlier = [delivery for delivery in taken.on_hand if delivery.id > behind]
+        self.behind = min(holder.covered for holder in holders)
+        earlier = [delivery for delivery in taken.on_hand if delivery.id > self.behind]
         earlier += [d for d in self._to_replay() if d not in earlier] if self.replays else []
         self.deliveries = sorted(earlier, key=lambda d: d.id) + [a.delivery for a in self.fresh]
         self.records = self.faults = Work()
         self.read: dict[int, int] = {}
-        file_faults = self._screen() if self.deliveries else []
+        given = source, self.deliveries, self._folder("screened"), batch.star.timezone, batch.now
+        self._screening = screener.submit(screen, *given) if self.deliveries else None
+
+    def finish(self, ledger: Ledger) -> Self:
+        file_faults = self._take(self._screening.result()) if self._screening else []
         self._enter_in(ledger)
-        self._report(file_faults, ledger, behind)
+        self._report(file_faults, ledger)
+        return self
 
     def feed(self, holder: Holder) -> Feed:
         on_hand = {delivery.id for delivery in self.taken.on_hand}
@@ -91,13 +100,10 @@ class Staging:
         self.batch.session.stage(name, folder, columns)
         return Work(f"work.{name}", count)
 
-    def _screen(self) -> list[FileFault]:
-        batch, source = self.batch, self.source
-        folder = self._folder("screened")
-        screened = screen(source, self.deliveries, folder, batch.star.timezone, batch.now)
+    def _take(self, screened: Screened) -> list[FileFault]:
         halted = {fault.delivery.id for fault in screened.file_faults if fault.action == "halt"}
         self.read = {d: count for d, count in screened.read.items() if count or d not in halted}
-        columns = {"_record": "BIGINT", "_severity": "TINYINT"} | source.columns
+        columns = {"_record": "BIGINT", "_severity": "TINYINT"} | self.source.columns
         count = sum(self.read.values())
         self.records = self._stage("records", screened.records, columns, count)
         self.faults = self._stage("faults", screened.faults, _FAULT_COLUMNS, count)
@@ -152,13 +158,13 @@ class Staging:
             )
         self.batch.write("ledger.delivery", rows)
 
-    def _report(self, faults: list[FileFault], ledger: Ledger, behind: int) -> None:
+    def _report(self, faults: list[FileFault], ledger: Ledger) -> None:
         new = {arrival.delivery.id for arrival in self.taken.arrivals}
         faults = [fault for fault in faults if fault.delivery.id in new or fault.action == "halt"]
         faults += [fault for arrival in self.taken.arrivals for fault in _faults_of(arrival)]
         present = {d.name for d in self.taken.on_hand} | {a.delivery.name for a in self.fresh}
         for name, version in ledger.files.get(self.source.name, {}).items():
-            if version.id > behind and version.same_as is None and name not in present:
+            if version.id > self.behind and version.same_as is None and name not in present:
                 message = "It can no longer be read as published, so a new table starts without it."
                 faults.append(
                     FileFault(Delivery(version.id, name, Path()), "note", "FileGone", message)

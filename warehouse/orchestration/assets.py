@@ -25,15 +25,23 @@ Checks = dict[str, dg.AssetCheckSpec]
 
 def build_assets(star: Star) -> tuple[list[dg.AssetsDefinition], list[dg.AssetChecksDefinition]]:
     *staged, whole = build_steps(star)
-    assets = [*map(_staged, staged), _events(whole, staged), _presentation(star)]
+    assets = [_staged(step, -number) for number, step in enumerate(staged)]
+    assets += [_events(whole, staged), _presentation(star)]
     return assets, [_constraints(whole)] if star.tables else []
 
 
-def _staged(step: Step) -> dg.AssetsDefinition:
+def _staged(step: Step, priority: int) -> dg.AssetsDefinition:
+    """The priority has Dagster ask for steps in the order in which they are done."""
     checks = {screen.name: _check(screen, screen.check, step.name) for screen in step.screens}
     spec = _spec(step, step.deps)
 
-    @dg.multi_asset(name=step.name, specs=[spec], check_specs=list(checks.values()), **_SHARED)
+    @dg.multi_asset(
+        name=step.name,
+        specs=[spec],
+        check_specs=list(checks.values()),
+        op_tags={"dagster/priority": priority},
+        **_SHARED,
+    )
     def asset(context: dg.AssetExecutionContext) -> Iterator[Any]:
         report = context.resources.load.report(step)
         yield from _materialized(context, spec, report.metadata)

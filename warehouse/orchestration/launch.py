@@ -24,20 +24,22 @@ def run_job(
     """A dry run, and a load with nothing to do, leave no run behind."""
     with Run(star, project, options, on_wait, on_step) as run:
         run.start()
+        ended = run.submit("Publishing", Load.run)  # This run is the whole graph, and no more.
         job = build_definitions(star, project).resolve_job_def(JOB)
-        with dg.DagsterInstance.from_config(str(project.dagster_home())) as instance:
-            if not run.batch.result() or options.dry_run:
-                return run.submit("Judging the batch", Load.run).result()
-            job.execute_in_process(
-                instance=instance,
-                resources={"load": run},
-                run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
-                tags={"warehouse/command": options.command},
-                raise_on_error=False,
-            )
-        if run.problem:
-            raise run.problem
-        outcome = run.load.outcome
-        if outcome is None or outcome.status == "ready":
-            raise Problem("The Dagster run ended before it published. See it in `warehouse ui`.")
-        return outcome
+        if not run.batch.result() or options.dry_run:
+            return ended.result()
+        try:
+            with dg.DagsterInstance.from_config(str(project.dagster_home())) as instance:
+                job.execute_in_process(
+                    instance=instance,
+                    resources={"load": run},
+                    run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
+                    tags={"warehouse/command": options.command},
+                    raise_on_error=False,
+                )
+        except Exception:
+            if ended.cancel():  # Otherwise the batch has got further than Dagster's record of it.
+                raise
+        if ended.cancel():
+            raise run.problem or Problem("The run was stopped. The published star is unchanged.")
+        return ended.result()

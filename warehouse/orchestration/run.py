@@ -1,6 +1,6 @@
 """One Dagster run's load, which works ahead on a thread of its own while Dagster keeps its log.
 
-Nothing that it does ahead is kept. The gate and the publish wait until their assets ask for them.
+`start` runs every step before the gate, so it keeps nothing, whichever assets the run selects.
 """
 
 import sys

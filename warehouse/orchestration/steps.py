@@ -37,17 +37,15 @@ class Step:
 
 
 def build_steps(star: Star) -> list[Step]:
-    return [
-        *map(_source, star.sources),
-        *map(_query, star.queries),
-        *map(_table, star.tables),
-        *(
-            _placeholders(d, referring)
-            for d in star.dimensions
-            if (referring := star.referring_to(d))
-        ),
-        _whole_star(star),
-    ]
+    steps: dict[object, Step] = {}
+    for table in star.tables:
+        steps |= {source: _source(source) for source in table.source.sources}
+        if isinstance(table.source, Query):
+            steps[table.source] = _query(table.source)
+        steps[table] = _table(table)
+    referred = [(dimension, star.referring_to(dimension)) for dimension in star.dimensions]
+    placeholders = [_placeholders(dimension, tables) for dimension, tables in referred if tables]
+    return [*steps.values(), *placeholders, _whole_star(star)]
 
 
 def _source(source: Source) -> Step:

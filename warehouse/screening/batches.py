@@ -19,7 +19,7 @@ from warehouse.screening.paths import check_name, path_columns
 SMALL_BYTES = 4 << 20
 """Files are screened together until their text comes to this much."""
 
-_WORKERS = 2
+_WORKERS = 3
 _Result = TypeVar("_Result")
 
 
