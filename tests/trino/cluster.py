@@ -13,12 +13,13 @@ ABSENT = "They need a Trino cluster: run .ci/trino."
 needed = pytest.mark.skipif(not URL, reason=ABSENT)
 
 
-def ask(query):
+def ask(query, settings=None):
     """Run Trino's own SQL, past the warehouse's translator."""
     from trino.dbapi import connect
 
     url = urlsplit(URL)
-    with closing(connect(url.hostname, url.port, url.username, catalog=url.path[1:])) as client:
+    options = {"catalog": url.path[1:], "session_properties": settings}
+    with closing(connect(url.hostname, url.port, url.username, **options)) as client:
         return [tuple(row) for row in client.cursor().execute(query).fetchall()]
 
 

@@ -153,6 +153,20 @@ def test_compacting_leaves_only_the_published_rows(engine, monkeypatch):
             assert cluster.ask(f"SELECT count(*) FROM {engine.address.stored(part)}") == [(1,)]
 
 
+def test_null_joins_null_even_when_the_scan_waits_for_a_dynamic_filter(site):
+    engine = Trino(site.url)
+    with engine.begin(Path("here")) as session:
+        for table in (A, B):
+            session.replace(table, "SELECT 1 AS n, CAST(NULL AS VARCHAR) AS note")
+        session.publish()
+    with engine.read() as reader:
+        query = reader.translator.query(
+            "SELECT count(*) FROM a JOIN b ON a.n = b.n AND a.note IS NOT DISTINCT FROM b.note"
+        )
+    waiting = {f"{engine.address.catalog}.dynamic_filtering_wait_timeout": "10s"}
+    assert cluster.ask(query, waiting) == [(1,)]
+
+
 def test_every_type_and_any_name_survive_staging(site, tmp_path):
     values = {
         'Odd, "name".x': ("é'\n", pl.String),

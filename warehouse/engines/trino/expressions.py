@@ -69,6 +69,9 @@ def rewritten(node: exp.Expr, type_of: TypeOf) -> exp.Expr | None:
             return verbatim(f"if({written(node.this)} IS NOT NULL, coalesce({written(node)}, ''))")
         case exp.Is() if isinstance(node.expression, exp.Boolean):
             return verbatim(f"coalesce(({written(node.this)}) = {written(node.expression)}, FALSE)")
+        case exp.NullSafeEQ() | exp.NullSafeNEQ():
+            # Hides it from Trino 434's dynamic filters, which lose rows if one side is all NULL.
+            return verbatim(f"coalesce({written(node)}, FALSE)")
         case exp.Greatest() | exp.Least():
             return _extreme(node)
         case exp.Interval():
