@@ -13,6 +13,7 @@ from warehouse import (
     Fact,
     HasRows,
     Mart,
+    Postgres,
     Reference,
     Source,
     SumJump,
@@ -24,6 +25,7 @@ SALES = source("sales", "sale, customer, payer, amount int, day date")
 CUSTOMER = Dimension("customer", CUSTOMERS, key="id")
 TO_CUSTOMER = Reference(CUSTOMER, "customer")
 FACT = Fact("sales", SALES, references=[TO_CUSTOMER])
+BY_CURSOR = source("t", "item", database=Postgres("SHOP", table="t", cursor="id"))
 
 MISTAKES = {
     "Dimension 'customer': key names 'idd', not a column. Did you mean 'id'?": lambda: Dimension(
@@ -51,6 +53,13 @@ MISTAKES = {
     "'amount' is BIGINT, but the key 'id'": lambda: Fact(
         "s", SALES, references=[Reference(CUSTOMER, "amount")]
     ),
+    "'n' is DOUBLE, but the key 'n'": lambda: Fact(
+        "s",
+        source("s", "n float"),
+        references=[Reference(Dimension("d", source("d", "n int"), key="n"), "n")],
+    ),
+    "Leave out cursor=": lambda: Dimension("c", BY_CURSOR, key="item", snapshot=True),
+    "or declare 'id' in the schema": lambda: Fact("s", BY_CURSOR),
     "needs a column for each": lambda: Fact(
         "s", SALES, references=[Reference(CUSTOMER, ["sale", "payer"])]
     ),

@@ -7,6 +7,10 @@ class Problem(Exception):
     exit_status = 1
 
 
+class QueryFailed(Problem):
+    """The engine could not run a query on this data."""
+
+
 class WrongCall(Problem):
     """A command was given something that it cannot act on."""
 

@@ -249,3 +249,11 @@ def test_resolve_merges_a_placeholder_and_later_facts_follow(site):
     assert site.rows(f"SELECT city FROM {SALES} ORDER BY sale") == [("Rome",), ("Lima",)] * 2
     with pytest.raises(WrongCall, match="no placeholder 'C1'"):
         site.attempt(resolve=Resolution("customer", ("C1",), None, "no"))
+
+
+def test_a_skipped_copy_keeps_its_rows_when_the_original_is_replaced(site):
+    site.declare(facts=[Fact("f", source("f", "id, n int", rewritten="replace"), key="id")])
+    for records, name in [("S1,10", "today.csv"), ("S1,10", "monday.csv"), ("S2,20", "today.csv")]:
+        site.deliver("f", records, name)
+        site.load()
+    assert site.value("SELECT sum(n) FROM presentation.fact_f") == 30

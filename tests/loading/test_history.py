@@ -3,10 +3,11 @@
 import datetime as dt
 import itertools
 
+import pandera.polars as pa
 import pytest
 
 from tests.harness import source
-from warehouse import Dimension, Fact, Reference
+from warehouse import Dimension, Fact, Reference, Source
 
 CUSTOMERS = "presentation.dim_customer WHERE customer_key > 0"
 SALES = "presentation.fact_sales JOIN presentation.dim_customer USING (customer_key)"
@@ -197,7 +198,7 @@ def test_mending_an_old_snapshot_does_not_undo_a_newer_one(site):
         """
         id  city  is_deleted
         P1  z     no
-        P2  b     no
+        P2  b     yes
         P3  c     no
     """,
     )
@@ -314,3 +315,38 @@ def test_a_member_that_vanishes_from_a_replaced_file_is_deleted(site):
         C2  Rome  yes         yes
     """,
     )
+
+
+@pytest.mark.parametrize("how", ["mended", "replayed", "replayed, dated"])
+def test_an_old_snapshots_record_does_not_outlive_a_newer_snapshot(site, how):
+    def declare(least):
+        columns = {"id": pa.Column(str), "n": pa.Column(int, pa.Check.ge(least))}
+        dated = "dated" in how
+        columns |= {"day": pa.Column(dt.date)} if dated else {}
+        path = {"from_path": {"day": r"\d{8}"}} if dated else {}
+        rows = Source("c", pa.DataFrameSchema(columns), error_limit=None, **path)
+        at = "day" if dated else None
+        site.declare([Dimension("c", rows, key="id", snapshot=True, changed_at=at)])
+
+    declare(0)
+    site.deliver("c", "A,1 / B,-1 / C,1", "20250101.csv")
+    site.load()
+    site.deliver("c", "A,1 / C,1", "20250201.csv")
+    site.load()
+    if how == "mended":
+        site.deliver("c", "A,1 / B,1 / C,1", "20250101.csv")
+        site.load()
+    else:
+        declare(-5)
+        site.load({"replay": ()})
+    assert site.rows("SELECT id FROM presentation.members_c WHERE c_key > 0 ORDER BY 1") == [
+        ("A",),
+        ("C",),
+    ]
+
+
+def test_a_deletion_that_corrects_a_record_keeps_the_values_before_that(site):
+    declare(site, "id, city text?, op, at time", deleted_when={"op": "D"})
+    site.load(customers="C1,Oslo,U,2025-01-01 / C1,,U,2025-02-01")
+    site.load(customers="C1,,D,2025-02-01")
+    assert site.rows(f"SELECT city, is_deleted FROM {CUSTOMERS} AND is_current") == [("Oslo", True)]

@@ -286,3 +286,20 @@ def test_a_snapshot_dimension_through_a_query_deletes_absent_members(site):
 def test_a_mistake_in_the_sql_is_refused_at_declaration(sql, complaint):
     with pytest.raises(DeclarationError, match=complaint):
         Query("broken", sql, sources=invoice_sources())
+
+
+def test_a_query_that_fails_on_a_value_blocks_with_an_event(site):
+    rows = Query("q", "SELECT id, CAST(n AS INT) AS n FROM f", sources=[source("f", "id, n")])
+    site.declare(facts=[Fact("f", rows, key="id")])
+    site.deliver("f", "S1,2 / S2,x")
+    site.attempt()
+    assert ("QueryFailed",) in site.events("error_reason")
+
+
+def test_a_corrected_header_reaches_lines_that_are_joined_in_where(site):
+    sources = [source("lines", "id, invoice"), source("headers", "invoice, city")]
+    sql = "SELECT id, city FROM lines AS l, headers AS h WHERE l.invoice = h.invoice AND id > 'A'"
+    site.declare(facts=[Fact("f", Query("q", sql, sources=sources), key="id")])
+    site.load(lines="A,I1 / B,I1", headers="I1,Oslo")
+    site.load(headers="I1,Rome")
+    assert site.rows("SELECT id, city FROM presentation.fact_f") == [("B", "Rome")]

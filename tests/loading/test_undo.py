@@ -191,3 +191,24 @@ def test_prune_forgets_the_record_that_a_blocked_batch_quotes(site):
     assert "private" in site.blocked(sales="private")
     upkeep.prune(site.project, site.engine, datetime.max)
     assert site.rows("SELECT status, reason FROM quality.batch") == [("blocked", "Pruned.")]
+
+
+def test_a_file_is_set_aside_only_until_it_changes(site):
+    site.declare(facts=[Fact("f", source("f", "id, n int"), key="id")])
+    for n in (10, 20, "rollback", 30, 20):
+        if n == "rollback":
+            site.rollback()
+        else:
+            site.deliver("f", f"S1,{n}", "sales.csv")
+            site.load()
+    assert site.value("SELECT sum(n) FROM presentation.fact_f") == 20
+
+
+def test_a_rebuild_keeps_the_order_in_which_files_came(site):
+    site.declare(facts=[Fact("f", source("f", "id, n int"), key="id")])
+    site.deliver("f", "S1,10", "sales.csv")
+    site.load()
+    site.deliver("f", "S1,20", "corrections.csv")
+    site.load()
+    site.load({"rebuild": True})
+    assert site.value("SELECT sum(n) FROM presentation.fact_f") == 20

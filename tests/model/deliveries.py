@@ -80,6 +80,8 @@ class Source:
         self.accepted, self.quarantine, self.corrected = [], [], []
         self.latest = {}
         """The number of each file's latest version."""
+        self.copied = set()
+        """The numbers of the versions that skipped files repeat."""
 
     def take(self, files, verdict):
         previous = {file.number: self.latest.get(file.name) for file in files}
@@ -131,7 +133,7 @@ class Source:
         self.accepted = [record for record in self.accepted if record not in records]
 
     def is_held(self, record):
-        return any(number in record.lines for number in self.latest.values())
+        return any(number in record.lines for number in (*self.latest.values(), *self.copied))
 
     def _screen(self, records, verdict, standing, may_halt=True):
         duplicates, good, bad = self.settings.duplicates, {}, []

@@ -63,6 +63,8 @@ class Star:
             state.published |= {(name, file.name): file.rows for file in files}
             self._settle(table)
         self.states.append(state)
+        published = {(file.source, file.name) for file in state.batch}
+        self.set_aside = [entry for entry in self.set_aside if entry[0] not in published]
 
     def replay(self):
         state = self._draft()
@@ -120,7 +122,14 @@ class Star:
         for file in files:
             if file.name not in before and file.rows in known:
                 state.copies.add(("sales", file.name))
+                table.copied.add(self._original(table, files, file))
             else:
                 kept.append(file)
                 known.append(file.rows)
         return kept
+
+    def _original(self, table, files, copy):
+        """The number of the file that a copy repeats, which holds its records from now on."""
+        versions = {f.name: f for state in self.states for f in state.batch if f.source == "sales"}
+        now = [*(versions | {f.name: f for f in files}).values(), *versions.values()]
+        return next(f.number for f in now if f.rows == copy.rows)

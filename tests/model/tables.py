@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta
 from itertools import count, groupby
 
-from tests.model.deliveries import Blocked, Record, Source, last
+from tests.model.deliveries import Blocked, File, Record, Source, last
 
 UNKNOWN, NOT_APPLICABLE = -1, -2
 BEGINNING, END = datetime.min, datetime(9999, 12, 31)
@@ -69,7 +69,7 @@ class Dimension(Table):
     def __init__(self, settings, target=None):
         super().__init__(settings, target)
         self.members, self.aliases, self.first = {}, {}, {}
-        self.admitted, self.lapsed = [], []
+        self.admitted, self.lapsed, self.snapshots = [], [], []
         self.is_timed = "changed" in settings.columns
         self.may_delete_most = False
 
@@ -114,14 +114,39 @@ class Dimension(Table):
     def take(self, files, verdict):
         if not self.settings.snapshot:
             return super().take(files, verdict)
-        known, self.accepted = self.accepted, []
+        known, self.accepted, waited = self.accepted, [], list(self.quarantine)
         super().take(files, verdict)
         screened, self.accepted = self.accepted, known
+        freed, count = [record for record in waited if record not in self.quarantine], len(known)
         for file in files:
+            is_rewritten = file.name in self.first
             self._take_snapshot(file, [record for record in screened if record.file is file])
+            if is_rewritten:
+                self._delete_latecomers(freed, self.accepted[count:], files[-1].number)
+
+    def replay(self, verdict):
+        waited, count = list(self.quarantine), len(self.accepted)
+        super().replay(verdict)
+        if self.snapshots:
+            self._delete_latecomers(waited, self.accepted[count:], self.snapshots[-1].number)
+
+    def _delete_latecomers(self, freed, entered, after):
+        """A record that waited in quarantine while another snapshot came is absent from that."""
+        for waited in freed:
+            origin = waited.file
+            later = [
+                f for f in self.snapshots if f.number > origin.number and f.name != origin.name
+            ]
+            if later and any(record.key == waited.key for record in entered):
+                own = [record for record in self.accepted if record.key == waited.key]
+                latest = max(own, key=lambda record: (self.time_of(record), record.place))
+                if latest.file.name == origin.name and not latest.deletes:
+                    instant = max(later[0].instant, latest.file.instant + timedelta(0, 0, 1))
+                    self._remove(waited.key, File("", "", after + 0.5, instant, ()))
 
     def _take_snapshot(self, file, records):
         """A rewritten snapshot applies what differs from what it said before."""
+        self.snapshots.append(file)
         first = self.first.setdefault(file.name, file.number)
         earlier = [r for r in self.accepted if r.file.number < first or r.file.name == file.name]
         said = {record.key: record for record in sorted(earlier, key=lambda r: r.place)}

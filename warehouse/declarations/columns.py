@@ -64,6 +64,12 @@ def family(sql: str) -> str:
     return "text" if sql == "VARCHAR" else sql.lower()
 
 
+def fits(sql: str, other: str) -> bool:
+    """Whether every value of one type is a value of the other."""
+    whole = ["TINYINT", "SMALLINT", "INTEGER", "BIGINT"]
+    return sql == other or (sql in whole and other in whole[whole.index(sql) :])
+
+
 def name_fault(names: list[str]) -> str | None:
     """Why these cannot be the columns of one table, if they cannot."""
     folded = [name.lower() for name in names]

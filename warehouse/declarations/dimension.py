@@ -56,6 +56,9 @@ class Dimension(Table):
             self._refuse(f"the warehouse makes dim_{self.name} itself. Choose another name.")
         if not self.key:
             self._refuse("it needs key=, the column or columns that identify a member.")
+        supplier = self.source.sources[0]
+        if self.snapshot and supplier.database and supplier.database.cursor:
+            self._refuse("a snapshot needs the whole table each time. Leave out cursor=.")
         self._as_tuple("type2", "type0")
         self._check_mappings("determines", "unknown_captions")
         self._check_times("changed_at", [self.changed_at])

@@ -36,6 +36,13 @@ class Fact(Table):
             self._check_name(role)
         if not self.key and (self.changed_at or self.deleted_when or self.duplicates != "reject"):
             self._refuse("changed_at, deleted_when and duplicates need key=.")
+        supplier = self.source.sources[0]
+        cursor = supplier.database.cursor if supplier.database else None
+        if cursor and not self.key and supplier.rename.get(cursor, cursor) not in supplier.columns:
+            self._refuse(
+                "nothing tells a new row from one that looks the same. "
+                f"Give it a key=, or declare {cursor!r} in the schema."
+            )
         if self.changed_at:
             kind = self.columns[self.changed_at]
             if kind not in TIMES and family(kind) != "number":

@@ -110,6 +110,7 @@ class _Tracer:
             return
         self._check(scope, select)
         self.followed.append(select)
+        _join_on_equalities(select)
         selected = {alias: source for alias, (_, source) in scope.selected_sources.items()}
         leading = select.args["from_"].alias_or_name
         holders = [alias for alias, source in selected.items() if self._holds_first(source)]
@@ -188,6 +189,31 @@ class _Tracer:
             and (item.this.table, item.this.name) == (supplier.alias_or_name, item.alias)
         }
         return {name for name in self.sources[self.first] if name.lower() in plain}
+
+
+def _join_on_equalities(select: exp.Select) -> None:
+    """Read `FROM a, b WHERE a.x = b.x` as the join that it is."""
+    seen = {select.args["from_"].alias_or_name}
+    for join in select.args.get("joins") or []:
+        seen.add(join.alias_or_name)
+        where = select.args.get("where")
+        if join.args.get("on") or not where or not isinstance(join.this, exp.Table):
+            continue
+        terms = list(where.this.flatten()) if isinstance(where.this, exp.And) else [where.this]
+        joining = [
+            term
+            for term in terms
+            if isinstance(term, exp.EQ)
+            and len(tables := {getattr(side, "table", None) for side in term.iter_expressions()})
+            == 2
+            and join.alias_or_name in tables
+            and tables <= seen
+        ]
+        if joining:
+            rest = [term for term in terms if term not in joining]
+            join.set("kind", None)
+            join.set("on", exp.and_(*joining))
+            select.set("where", exp.Where(this=exp.and_(*rest)) if rest else None)
 
 
 def _equalities(table: exp.Table) -> list[tuple[exp.Column, exp.Column]]:

@@ -11,7 +11,7 @@ from warehouse.sql import quote
 
 _STORED_AS = {
     "HUGEINT": "BIGINT",
-    "UBIGINT": "BIGINT",
+    "UBIGINT": "DECIMAL(20,0)",
     "UINTEGER": "BIGINT",
     "TIMESTAMP WITH TIME ZONE": "TIMESTAMP",
     '"NULL"': "VARCHAR",

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal
 
 from warehouse.declarations.base import Declaration
-from warehouse.declarations.columns import family
+from warehouse.declarations.columns import family, fits
 from warehouse.declarations.errors import ErrorConfiguration
 
 
@@ -69,7 +69,9 @@ class Reference(Declaration):
             table._refuse(f"the {self} needs a column for each of {list(dimension.key)}.")
         for column, key in zip(self.column, dimension.key, strict=True):
             ours, theirs = table.columns[column], dimension.columns[key]
-            if family(ours) != family(theirs):
+            # A placeholder stores the key in the dimension's type, so there it has to fit.
+            is_held = self.not_found == "placeholder"
+            if family(ours) != family(theirs) or (is_held and not fits(ours, theirs)):
                 table._refuse(
                     f"{column!r} is {ours}, but the key {key!r} of {dimension} is {theirs}. "
                     "Declare both with one type."

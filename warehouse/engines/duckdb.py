@@ -17,7 +17,7 @@ import duckdb
 from warehouse.disk import lack_of_room, stand_in, without
 from warehouse.engines.base import SCHEMAS, Engine, Reader, Session
 from warehouse.engines.swapping import draft_of, keep, log_of, swap, sync, version_of
-from warehouse.problems import Problem
+from warehouse.problems import Problem, QueryFailed
 from warehouse.sql import Columns, literal, names, quote, selecting
 
 if TYPE_CHECKING:
@@ -295,4 +295,4 @@ def _explained(file: Path) -> Iterator[None]:
                 f"Cannot read or write {file}: {error}. Check that it is a DuckDB file and that "
                 "its folder is writable, then try again."
             ) from None
-        raise Problem(f"DuckDB could not run a query: {error}") from error
+        raise QueryFailed(f"DuckDB could not run a query: {error}") from error

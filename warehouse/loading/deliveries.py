@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import polars as pl
+
 from warehouse.declarations.source import Source
 from warehouse.loading.batch import Options
 from warehouse.loading.ledger import Ledger
@@ -37,12 +39,14 @@ class Taken:
     """Published files that are still there, unchanged, and so can be read again."""
 
 
-def take(source: Source, ledger: Ledger, options: Options, folder: Path, feeds_fact: bool) -> Taken:
+def take(
+    source: Source, ledger: Ledger, options: Options, folder: Path, feeds_fact: bool, covered: int
+) -> Taken:
     taken = Taken()
     published = ledger.files.get(source.name, {})
     takes_new = options.command in ("load", "rebuild")
     if source.database:
-        taken.arrivals = _extract(source, ledger, folder) if takes_new else []
+        taken = _extract(source, ledger, folder, covered) if takes_new else taken
     else:
         for file, content in ledger.landed(source.name, source.files):
             before = published.get(file.name)
@@ -89,18 +93,22 @@ def _mark_twins(source: Source, ledger: Ledger, arrivals: list[Arrival]) -> None
         present.setdefault(own, arrival.twin or arrival.delivery)
 
 
-def _extract(source: Source, ledger: Ledger, folder: Path) -> list[Arrival]:
+def _extract(source: Source, ledger: Ledger, folder: Path, covered: int) -> Taken:
+    """What a database has new; or, if a new table has to catch up first, all that it has."""
     from warehouse.reading.postgres import extract
 
     before = ledger.files.get(source.name, {}).get(DATABASE)
-    path = folder / f"{source.name}.parquet"
-    mark, failure = None, None
+    is_behind = before is not None and covered < before.id
+    path, mark = folder / f"{source.name}.parquet", before.mark if before else None
+    arrival = Arrival(Delivery(ledger.state.take("delivery"), DATABASE, path), content="")
     try:
-        mark = extract(source, before.mark if before else None, path)
+        arrival.mark = extract(source, None if is_behind else mark, path)
     except UnreadableFile as error:
-        failure = error
-    content = "" if failure else hash_file(path)
-    if not failure and not ledger.is_pending(source.name, DATABASE, content):
-        return []
-    delivery = Delivery(ledger.state.take("delivery"), DATABASE, path)
-    return [Arrival(delivery, content, mark=mark, failure=failure)]
+        arrival.failure = error
+        return Taken([arrival])
+    if before and is_behind:
+        return Taken(on_hand=[Delivery(before.id, DATABASE, path)])
+    if mark and not pl.scan_parquet(path, glob=False).select(pl.len()).collect().item():
+        return Taken()
+    arrival.content = hash_file(path)
+    return Taken([arrival] if ledger.is_pending(source.name, DATABASE, arrival.content) else [])

@@ -50,8 +50,9 @@ class DimensionLoad:
         gone = batch.retired_from(holder.records)
         intake.records = judge_volume(batch, holder, intake.records, gone)
         records = intake.records
-        if self.dimension.snapshot:
-            snapshots.Snapshots(batch, holder, intake).store()
+        files = snapshots.Snapshots(batch, holder, intake) if self.dimension.snapshot else None
+        if files:
+            files.store()
             records = records.among(intake.feed.again)
         if records:
             own = {column: f"r.{sql.quote(column)}" for column in holder.record_columns}
@@ -60,6 +61,8 @@ class DimensionLoad:
             if not holder.timed_by:
                 origin += f" JOIN ledger.delivery AS d ON d.delivery_id = {sql.delivery_of('r')}"
             self.counts.loaded += batch.add(holder.records, own, origin)
+        if files and records:
+            files.delete_latecomers(batch.state.last("delivery"))
         if departed := intake.withdrawals.departed:
             latest = snapshots.last_known(
                 holder, batch.table(holder.records).matching(departed, holder.key)

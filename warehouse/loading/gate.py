@@ -9,7 +9,7 @@ from warehouse.loading.batch import Batch
 from warehouse.loading.findings import Failure, Place
 from warehouse.loading.staging import Staging
 from warehouse.loading.work import together
-from warehouse.problems import Problem
+from warehouse.problems import QueryFailed
 from warehouse.screening.screen import FileFault
 
 
@@ -58,7 +58,7 @@ def _exceeded(source: Source, rejected: int, read: int) -> str | None:
 def build_mart(batch: Batch, mart: Mart) -> int:
     try:
         return batch.session.replace(f"presentation.{mart.table}", mart.sql)
-    except Problem as problem:
+    except QueryFailed as problem:
         failure = Failure(f"{mart.table}.builds", "QueryFailed", "halt", f"{mart}: {problem}")
         batch.findings.report(Place(mart.table), [failure])
         return 0
@@ -82,7 +82,7 @@ def run_audit(batch: Batch, audit: Audit) -> None:
             ) AS a
             """,
         )
-    except Problem as problem:
+    except QueryFailed as problem:
         batch.findings.report(
             Place(screen), [Failure(screen, "QueryFailed", "halt", f"{audit}: {problem}")]
         )

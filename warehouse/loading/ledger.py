@@ -33,6 +33,8 @@ class Ledger:
     maintained: set[str] = field(default_factory=set)
     """The declarations and key columns that the last published batch kept up."""
     last_instant: datetime = datetime.min
+    order: dict[tuple[str, str], int] = field(default_factory=dict)
+    """For a rebuild, each file's place in the order in which the files were first published."""
 
     def __post_init__(self) -> None:
         self.contents = Contents(self.project.recall("contents"))
@@ -65,8 +67,16 @@ class Ledger:
 
     def landed(self, source: str, pattern: str | None) -> Iterator[tuple[LandedFile, str]]:
         """A source's files, each with the hash of its content."""
-        for file in landed_files(self.project.landing / source, pattern):
+        files = landed_files(self.project.landing / source, pattern)
+        for file in sorted(files, key=lambda f: self.order.get((source, f.name), len(self.order))):
             yield file, self.contents.of(file)
+
+    def emptied(self) -> "Ledger":
+        """What a rebuild starts from. It gives out no key again, and keeps the order of files."""
+        files = ((source, name) for source, names in self.files.items() for name in names)
+        order = {file: place for place, file in enumerate(files)}
+        state = State(counters=self.state.counters)
+        return Ledger(self.project, state, set_aside=self.set_aside, order=order)
 
     def is_pending(self, source: str, name: str, content: str) -> bool:
         published = self.files.get(source, {}).get(name)

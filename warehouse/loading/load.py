@@ -92,7 +92,9 @@ class Load:
         self.ledger = ledger = self._read_ledger()
         shapes.check_shapes(star, self.holders, ledger.state)
         self.taken = {
-            source: take(source, ledger, options, folder, self._feeds_fact(source))
+            source: take(
+                source, ledger, options, folder, self._feeds_fact(source), self._covered(source)
+            )
             for source in star.sources
         }
         ledger.remember_contents()
@@ -217,15 +219,15 @@ class Load:
     def _holders_fed_by(self, source: Source | Query) -> list[Holder]:
         return [holder for holder in self.holders.values() if holder.source is source]
 
+    def _covered(self, source: Source) -> int:
+        """The last delivery that all of a source's holders have had."""
+        return min(self.ledger.covered.get(h.name, 0) for h in self._holders_fed_by(source))
+
     def _read_ledger(self) -> Ledger:
         reader = self.engine.read()
         with reader or ExitStack():
             ledger = Ledger.read(self.project, reader)
-        if not self.options.rebuild:
-            return ledger
-        return Ledger(
-            self.project, State(counters=ledger.state.counters), set_aside=ledger.set_aside
-        )
+        return ledger.emptied() if self.options.rebuild else ledger
 
     def _check_options(self) -> None:
         asked = [("source", name, self.star.sources) for name in self.options.replay or ()]

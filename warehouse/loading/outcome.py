@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import xxhash
 
+from warehouse import sql
 from warehouse.declarations.source import Source
 from warehouse.loading import views
 from warehouse.loading.batch import Batch, Counts
@@ -86,6 +87,9 @@ def conclude(
         *holders,
         *(f"{h.name}.{key}" for h in holders.values() for key in h.keys),
     ]
+    for source, name in {file[:2] for file in ledger.set_aside} & {file[:2] for file in arrivals}:
+        is_file = f"source = {sql.literal(source)} AND source_file = {sql.literal(name)}"
+        batch.session.remove("ledger.set_aside", is_file)  # It has changed since.
     last = batch.state.last("delivery")
     batch.write("ledger.coverage", [{"name": name, "delivery_id": last} for name in maintained])
     if declarations not in ledger.maintained:

@@ -4,9 +4,10 @@ from warehouse import sql
 from warehouse.declarations.lineage import Lookup
 from warehouse.declarations.query import Query
 from warehouse.loading.batch import Batch
-from warehouse.loading.findings import Place
+from warehouse.loading.findings import Failure, Place
 from warehouse.loading.holder import Holder
 from warehouse.loading.work import Work, together
+from warehouse.problems import QueryFailed
 from warehouse.records import PER_LINE
 
 Supplied = dict[str, Work]
@@ -20,6 +21,7 @@ class Runner:
         self.batch, self.query, self.kept, self.place = batch, query, kept, place
         self.lineage = query.lineage
         self.columns = [*query.columns, "_record", "_severity"]
+        self.has_failed = False
 
     def derive(self, supplied: Supplied, *, as_before: bool = False) -> Work:
         """The rows of these records. `as_before` joins them as if this batch had not come."""
@@ -40,13 +42,15 @@ class Runner:
         part = "__branch"
         if lineage.expands:
             part = f"row_number() OVER (PARTITION BY _record ORDER BY __branch, {names}) - 1"
-        derived = self.batch.scratch(
-            "derived",
-            f"""
+        numbered = f"""
             SELECT {names}, _record + {part} AS _record, _severity, {part} AS __part
             FROM {rows} AS q
-            """,
-        )
+        """
+        try:
+            derived = self.batch.scratch("derived", numbered)
+        except QueryFailed as error:
+            self._halt_at(error)
+            return Work()
         if derived and not as_before and (lineage.unfiltered or lineage.expands):
             self._halt_if_multiplied(derived)
         return derived
@@ -54,7 +58,7 @@ class Runner:
     def dropped(self, supplied: Supplied, derived: Work) -> Supplied:
         """The records that a join loses. Those that a WHERE leaves out are not lost."""
         lineage = self.lineage
-        if not lineage.unfiltered or not any(supplied.values()):
+        if not lineage.unfiltered or not any(supplied.values()) or self.has_failed:
             return {}
         joined = Work(self._select(lineage.unfiltered, supplied, as_before=False), 1)
         if lineage.unfiltered == lineage.sql and not lineage.is_distinct:
@@ -78,6 +82,15 @@ class Runner:
         )
         self.batch.findings.log(self.place, failures)
         return failures
+
+    def _halt_at(self, error: QueryFailed) -> None:
+        cause = str(error).splitlines()[0]
+        message = (
+            f"{self.query}: {cause} Screen that value in the source's schema, or mend the SQL."
+        )
+        failure = Failure(f"{self.query.name}.joins", "QueryFailed", "halt", message)
+        self.batch.findings.report(self.place, [] if self.has_failed else [failure])
+        self.has_failed = True
 
     def _select(self, text: str, supplied: Supplied, as_before: bool) -> str:
         """The Query's SQL over these records, with our names for its columns."""

@@ -34,9 +34,9 @@ def repeated_by(batch: Batch, holder: Holder, originals: Work) -> Work:
 
 
 def held_by_a_file(holder: Holder) -> str:
-    """Whether some file, in its latest version, holds the record `r`."""
+    """Whether some file, in its latest version or as a skipped copy, holds the record `r`."""
     latest = """
-        SELECT max(delivery_id) FROM ledger.delivery WHERE same_as IS NULL
+        SELECT max_by(coalesce(same_as, delivery_id), delivery_id) FROM ledger.delivery
         GROUP BY source, source_file
     """
     return f"""(

@@ -10,6 +10,7 @@ from warehouse.loading.holder import ABSENT, RESTORED, Holder
 from warehouse.loading.intake import Intake
 from warehouse.loading.members import LATEST
 from warehouse.loading.rewrites import carry
+from warehouse.loading.waiting import QUARANTINE
 from warehouse.loading.work import Work
 from warehouse.records import PER_DELIVERY
 
@@ -82,6 +83,45 @@ class Snapshots:
         )
         for delivery, name, instant in files:
             self._store_file(delivery, name, instant)
+            if delivery in feed.previous and not self.is_dated:
+                self.delete_latecomers(delivery)
+
+    def delete_latecomers(self, last_delivery: int) -> None:
+        """A record that leaves quarantine after a newer snapshot came holds only until that one.
+
+        Had the newer one listed its key, that would have ended its wait.
+        """
+        batch, holder = self.batch, self.holder
+        freed = batch.retired_from(QUARANTINE).where(holder.own)
+        if not freed or not batch.added_to(holder.records):
+            return
+        snapshots = "ledger.delivery"
+        if self.is_dated:
+            snapshots = f"(SELECT * FROM ledger.snapshot WHERE {holder.own})"
+        following = f"""(
+            SELECT q.source_record_id, q.source_file, min(later.instant) AS instant
+            FROM {freed} AS q
+            JOIN {snapshots} AS own ON own.delivery_id = {sql.delivery_of("q")}
+            JOIN {snapshots} AS later ON later.instant > own.instant
+            JOIN ledger.delivery AS d ON d.delivery_id = later.delivery_id
+            WHERE d.source = q.source AND d.source_file <> q.source_file
+              AND d.delivery_id <= {last_delivery}
+            GROUP BY q.source_record_id, q.source_file
+        )"""
+        entered = batch.table(holder.records).matching(batch.added_to(holder.records), holder.key)
+        members = batch.scratch(
+            "latecomers",
+            f"""
+            SELECT k.*, f.instant AS __instant FROM {last_known(holder, entered)} AS k
+            JOIN ledger.delivery AS d ON d.delivery_id = {sql.delivery_of("k")}
+            JOIN {following} AS f
+              ON f.source_record_id = {sql.as_text(holder.key, "k")}
+             AND f.source_file = d.source_file
+            WHERE NOT k._removed
+            """,
+        )
+        delivery, at = str(batch.state.take("delivery")), not_before_last("k.__instant")
+        self.intake.counts.deleted += add_removals(batch, holder, members, delivery, at)
 
     def _store_file(self, delivery: int, name: str, instant: datetime) -> None:
         batch, holder, intake = self.batch, self.holder, self.intake

@@ -39,11 +39,8 @@ def versions(holder: Holder, records: Work) -> str:
     return f"""
         WITH effective AS (
             -- Of records that tie in key and time, the later is a correction.
-            SELECT * FROM (
-                SELECT r.*, lead(_at) OVER ({member}, _record) AS __next,
-                       sum(CASE WHEN _removed THEN 0 ELSE 1 END) OVER ({member}, _record) AS __spell
-                FROM {records} AS r
-            ) AS r
+            SELECT r.*, sum(CASE WHEN _removed THEN 0 ELSE 1 END) OVER ({member}) AS __spell
+            FROM (SELECT r.*, lead(_at) OVER ({member}, _record) AS __next FROM {records} AS r) AS r
             WHERE __next IS DISTINCT FROM _at
         ), filled AS (
             SELECT {sql.selecting(passed | stated)}, _severity, __next FROM effective

@@ -45,7 +45,9 @@ class Number(Kind):
 
     @property
     def _misfit(self) -> str:
-        advice = "" if self.round else " To round off excess digits, list the column in round=."
+        advice = (
+            "" if self.round else " Declare a type with room for it, or list the column in round=."
+        )
         return f"does not fit {self.dtype}.{advice}"
 
     @property

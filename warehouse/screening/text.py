@@ -64,10 +64,7 @@ def restore(source: Source, name: str, texts: pl.DataFrame, target: Path) -> Non
     ]
     values = values.filter(pl.col(MALFORMED).is_null()).select(LINE, *kept).sort(LINE)
     target.parent.mkdir(parents=True, exist_ok=True)
-    # A column whose own name means another, under `rename`, goes back under its header.
-    headers = {new: old for old, new in source.rename.items() if new in source.rename}
-    values = values.with_columns(path_columns(source, name)).rename(headers, strict=False)
-    values.write_parquet(target)
+    values.with_columns(path_columns(source, name)).write_parquet(target)
 
 
 def _as_json(batch: batches.Batch, source: Source) -> list[pl.DataFrame]:

@@ -9,14 +9,14 @@ from functools import partial
 from typing import Any
 
 from warehouse.engines.trino.address import Address
-from warehouse.problems import Problem, WrongCall
+from warehouse.problems import Problem, QueryFailed, WrongCall
 
 _AT_ONCE = 4
 _ROWS_AT_ONCE = 100_000
 _SECRETS = ("WAREHOUSE_TRINO_PASSWORD", "WAREHOUSE_TRINO_TOKEN")
 
 
-class Refused(Problem):
+class Refused(QueryFailed):
     """The cluster answered with an error, which has a `code`."""
 
     def __init__(self, message: str, code: str | None) -> None:

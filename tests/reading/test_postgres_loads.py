@@ -1,0 +1,67 @@
+"""A PostgreSQL source through whole loads."""
+
+import adbc_driver_manager as adbc
+import adbc_driver_postgresql as driver
+import pytest
+
+from tests.harness import source
+from tests.reading.conftest import PASSWORD
+from warehouse import Dimension, Fact, Postgres
+
+TOTAL = "SELECT sum(n) FROM presentation.fact_sales"
+
+
+@pytest.fixture
+def shop(postgres_url, monkeypatch):
+    monkeypatch.setenv("SHOP", postgres_url)
+    with driver.connect(postgres_url) as server, adbc.AdbcConnection(server) as connection:
+
+        def run(query):
+            with adbc.AdbcStatement(connection) as statement:
+                statement.set_sql_query(query)
+                statement.execute_update()
+
+        run("CREATE TABLE loaded_sales AS SELECT 5 AS id, 10 AS n")
+        yield run
+        run("DROP TABLE loaded_sales")
+
+
+def sales(cursor):
+    database = Postgres("SHOP", table="loaded_sales", cursor=cursor)
+    return source("sales", "id int, n int", database=database)
+
+
+@pytest.mark.parametrize(("cursor", "key"), [(None, "id"), ("id", "id"), ("id", None)])
+def test_a_row_behind_the_mark_loads_once(site, shop, cursor, key):
+    site.declare(facts=[Fact("sales", sales(cursor), key=key)])
+    site.load()
+    assert site.load().status == "nothing new"
+    shop("INSERT INTO loaded_sales VALUES (1, 7)")
+    site.load()
+    assert (site.load().status, site.value(TOTAL), site.events()) == ("nothing new", 17, [])
+
+
+@pytest.mark.parametrize("cursor", [None, "id"])
+def test_a_new_table_takes_the_rows_that_the_database_has(site, shop, cursor):
+    rows = sales(cursor)
+    site.declare(facts=[Fact("sales", rows, key="id")])
+    site.load()
+    shop("INSERT INTO loaded_sales VALUES (6, 1)")
+    site.declare([Dimension("sale", rows, key="id")], [Fact("sales", rows, key="id")])
+    site.load()
+    site.load()
+    assert site.rows("SELECT id FROM presentation.members_sale WHERE sale_key > 0 ORDER BY 1") == [
+        (5,),
+        (6,),
+    ]
+    assert site.value(TOTAL) == 11
+
+
+def test_a_refused_connection_blocks_the_batch_and_keeps_the_url_secret(
+    site, postgres_url, monkeypatch
+):
+    monkeypatch.setenv("SHOP", postgres_url.replace("loader:", "stranger:"))
+    site.declare(facts=[Fact("sales", sales(None), key="id")])
+    assert PASSWORD not in site.blocked()
+    assert site.events("error_reason") == [("ConnectionLost",)]
+    assert PASSWORD not in str(site.snapshot("quality", "ledger"))
