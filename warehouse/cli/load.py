@@ -2,6 +2,9 @@
 
 import signal
 import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -12,8 +15,9 @@ from warehouse.cli.output import say, say_json
 from warehouse.cli.summary import summarize
 from warehouse.problems import WrongCall
 from warehouse.project import Project
-from warehouse.reading.landing import landed_files
+from warehouse.reading.landing import Contents, LandedFile, landed_files
 
+_WORTH_HASHING_AHEAD = 16 << 20
 _RESPONSE = click.Choice(["ignore", "report", "stop"])
 
 
@@ -47,10 +51,13 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 def load(accept: str | None, dry_run: bool, as_json: bool, **errors: Any) -> None:
     """Screen every new or changed file, and publish the whole star or none of it."""
     project = Project(here.root())
-    landed = _landing_stamp(project)
+    files = landed_files(project.landing)
+    landed = _landing_stamp(files)
     if (idle := project.recall("idle")) and idle == _idle_stamp(project, landed):
         say_json({"status": "nothing new"}) if as_json else say("Nothing new.")
         return
+    with _hashing(project, files):
+        here.declared_star()
     from warehouse.declarations.errors import ErrorConfiguration
 
     _run(as_json, accept=accept, dry_run=dry_run, errors=ErrorConfiguration(**errors))
@@ -146,8 +153,23 @@ def _say_waiting() -> None:
     say("Waiting for another load to finish.", err=True)
 
 
-def _landing_stamp(project: Project) -> str | None:
-    files = landed_files(project.landing)
+@contextmanager
+def _hashing(project: Project, files: list[LandedFile]) -> Iterator[None]:
+    """Hash large new files on a second core, which importing the project leaves idle."""
+    contents = Contents(project.recall("contents"))
+    large = [file for file in files if file.size > _WORTH_HASHING_AHEAD]
+    with ThreadPoolExecutor(1) as pool:
+        for file in large:
+            pool.submit(contents.of, file)
+        try:
+            yield
+        finally:
+            pool.shutdown(cancel_futures=True)
+    if contents.seen.keys() - contents.known.keys():
+        project.remember("contents", contents.known | contents.seen)
+
+
+def _landing_stamp(files: list[LandedFile]) -> str | None:
     if not all(file.is_settled for file in files):
         return None
     return xxhash.xxh3_64_hexdigest(ascii([(file.name, file.stamp) for file in files]).encode())

@@ -32,6 +32,7 @@ _WORK_COPY = "RECOVERY_MODE 'no_wal_writes'"
 # that a load changes leaves a block free, and blocks of DuckDB's usual size would be much of a
 # small warehouse. With blocks any smaller than these, text is compressed poorly.
 _NEW_FILE = f"{_WORK_COPY}, STORAGE_VERSION 'v1.0.0', BLOCK_SIZE 65536"
+_WRITTEN_AT_ONCE = 500_000
 _OLD_LAYOUTS = ("v0.", "v1.0.", "v1.1.", "v1.2.")
 
 
@@ -95,7 +96,7 @@ class DuckDBSession(DuckDBReader, Session):
             with _explained(self.file):
                 self.copy = self.cleanup.enter_context(stand_in(folder)) / self.copy.name
         self.keep_old_as = engine.before_rebuild if empty else None
-        self.syncing: Future[None] | None = None
+        self.syncing: list[Future[None]] = []
         self.background = self.cleanup.enter_context(ThreadPoolExecutor(1))
         self.cleanup.callback(self._abandon)
         # Each load leaves a small row group in each table. One vacuum task a table merges those,
@@ -144,7 +145,12 @@ class DuckDBSession(DuckDBReader, Session):
         """Sorting bare integers takes a third of the time of grouping them, and less memory."""
         with _explained(self.file):
             values = self.run(hashes).fetchnumpy()["hashed"]
-            values.sort()
+            middle = len(values) // 2
+            if middle:  # Once the smaller half stands first, two threads can sort a half each.
+                values.partition(middle)
+            with ThreadPoolExecutor(1) as other:
+                other.submit(values[:middle].sort)
+                values[middle:].sort()
             self.db.register("repeats", {"hashed": values[1:][values[1:] == values[:-1]]})
         return self.scratch(name, "SELECT DISTINCT hashed FROM repeats")
 
@@ -175,7 +181,10 @@ class DuckDBSession(DuckDBReader, Session):
         return int(self.value(f"CREATE OR REPLACE TABLE {table} AS {sql}"))
 
     def append(self, table: str, columns: list[str], sql: str) -> int:
-        return int(self.value(f"INSERT INTO {table} ({names(columns)}) {sql}"))
+        added = int(self.value(f"INSERT INTO {table} ({names(columns)}) {sql}"))
+        if added > _WRITTEN_AT_ONCE:  # They are in the file already, and can go on to the disk.
+            self.syncing.append(self.background.submit(sync, self.copy))
+        return added
 
     def remove(self, table: str, condition: str) -> int:
         return int(self.value(f"DELETE FROM {table} WHERE {condition}"))
@@ -199,8 +208,8 @@ class DuckDBSession(DuckDBReader, Session):
             )
         self.run("CHECKPOINT star; USE work; DETACH star")
         with _explained(self.file):
-            if self.syncing:
-                self.syncing.result()
+            for syncing in self.syncing:
+                syncing.result()
             self._refuse_if_written()
             if self.keep_old_as and self.file.exists():
                 keep(self.file, self.keep_old_as, self.folder)
@@ -217,13 +226,13 @@ class DuckDBSession(DuckDBReader, Session):
                 stale.unlink(missing_ok=True)
             if self.file.exists() and log_of(self.file).exists():
                 self._recover()
-            self.version, self.syncing = version_of(self.file), None
+            self.version, self.syncing = version_of(self.file), []
             is_too_new = self.file.exists() and self._copy_published(empty)
             if is_too_new:
                 self.copy.unlink()
                 log_of(self.copy).unlink(missing_ok=True)
             elif self.copy.exists():
-                self.syncing = self.background.submit(sync, self.copy)
+                self.syncing.append(self.background.submit(sync, self.copy))
         options = _WORK_COPY if self.copy.exists() else _NEW_FILE
         self.run(f"ATTACH {_located(self.copy)} AS star ({options})")
         if is_too_new:

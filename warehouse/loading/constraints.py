@@ -18,6 +18,8 @@ from warehouse.loading.waiting import SUSPENSE
 from warehouse.loading.withdrawals import WEIGHT_TOLERANCE
 from warehouse.loading.work import Work, together
 
+_WORTH_A_RANGE = 500_000
+
 Check = tuple[str, str, str]
 """The error's reason, what is wrong with an offender, and the query."""
 
@@ -99,7 +101,7 @@ class _Constraints:
         )
         for column, (parent, key) in (targets | {"audit_key": ("dim_audit", "audit_key")}).items():
             name, keys = sql.quote(column), f"SELECT {key} FROM presentation.{parent}"
-            rows = [self.added]
+            rows = [self._outside_range(name, f"presentation.{parent}", key)]
             if retired := self.batch.retired_from(f"presentation.{parent}"):
                 lost = self.batch.keep("lost", retired.where(f"{key} NOT IN ({keys})"), [key])
                 rows += [self.rows.where(f"{name} IN (SELECT {key} FROM {lost})")] if lost else []
@@ -112,6 +114,19 @@ class _Constraints:
                     ANTI JOIN presentation.{parent} AS p ON p.{key} = r.{name}
                 """
                 yield "KeyNotFound", f"in {column} is not a key of {parent}", offenders
+
+    def _outside_range(self, column: str, parent: str, key: str) -> Work:
+        """The added rows, less those within the parent's range of keys, if that has no gap.
+
+        A gap could hide behind a key that stands twice, but that fails the parent's own check.
+        """
+        if self.added.count < _WORTH_A_RANGE:
+            return self.added
+        query = f"SELECT min({key}), max({key}), count(*) FROM {parent} WHERE {key} > 0"
+        [(low, high, count)] = self.batch.session.rows(query)
+        if not count or count != high - low + 1:
+            return self.added
+        return self.added.where(f"{column} IS NULL OR {column} NOT BETWEEN {low} AND {high}")
 
     def _history(self, dimension: Dimension) -> Iterator[Check]:
         key, surrogate = self.holder.key, dimension.surrogate_key

@@ -22,10 +22,13 @@ class Surrogates:
             return self._replace(old, self._inherit(old, derived))
         if not derived:
             return Work()
-        numbered = f"{batch.state.last(holder.name)} + row_number() OVER (ORDER BY r._record)"
-        entering = batch.scratch("entering", self._rows(derived, numbered, old))
-        batch.state.take(holder.name, entering.count)
-        return entering
+        numbered = f"SELECT _record, row_number() OVER (ORDER BY _record) AS n FROM {derived} AS r"
+        numbers = batch.scratch("numbers", numbered)
+        last = batch.state.take(holder.name, numbers.count) - 1
+        joined = f"""(
+            SELECT r.*, o.n AS __n FROM {derived} AS r JOIN {numbers} AS o ON o._record = r._record
+        )"""
+        return Work(f"({self._rows(Work(joined, 1), f'{last} + r.__n', old)})", numbers.count)
 
     def _inherit(self, old: Work, derived: Work) -> Work:
         """Each old version's key goes to the new version in which its first record lies."""

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-import dagster as dg
-
 from warehouse.declarations.star import Star
 from warehouse.loading.batch import Options
 from warehouse.loading.load import Load
@@ -28,8 +26,10 @@ def run_job(
         job = build_definitions(star, project).resolve_job_def(JOB)
         if not run.batch.result() or options.dry_run:
             return ended.result()
+        from warehouse.orchestration.event_log import open_instance  # While the load works.
+
         try:
-            with dg.DagsterInstance.from_config(str(project.dagster_home())) as instance:
+            with open_instance(project.dagster_home()) as instance:
                 job.execute_in_process(
                     instance=instance,
                     resources={"load": run},

@@ -7,7 +7,7 @@ import polars as pl
 
 LINE = "_line"
 
-CHUNK_BYTES = 16 << 20
+CHUNK_BYTES = 24 << 20
 """About how much input one chunk holds."""
 
 EMPTY = "It is empty. A delivery of no records needs at least its header."

@@ -27,6 +27,7 @@ class LandedFile(NamedTuple):
     stamp: str
     """Differs after any change to the file."""
     changed_ns: int
+    size: int
 
     @property
     def age(self) -> float:
@@ -65,8 +66,10 @@ def hash_file(path: Path) -> str:
     digest = xxhash.xxh3_128()
     try:
         with path.open("rb", buffering=0) as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
+            # Large blocks, as a thread waits for the interpreter after each.
+            block = memoryview(bytearray(min(os.fstat(file.fileno()).st_size + 1, 32 << 20)))
+            while size := file.readinto(block):
+                digest.update(block[:size])
     except OSError:
         return ""
     return digest.hexdigest()
@@ -112,7 +115,7 @@ def _walk(folder: str, prefix: str) -> Iterator[LandedFile]:
 def _landed(name: str, location: str) -> LandedFile:
     status = os.stat(location)  # noqa: PTH116 (a Path for each of 10,000 files is slow)
     stamp = f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
-    return LandedFile(name, location, stamp, status.st_ctime_ns)
+    return LandedFile(name, location, stamp, status.st_ctime_ns, status.st_size)
 
 
 def _natural(name: str) -> list[str | int]:
