@@ -1,5 +1,7 @@
 """Screens decide a record's fate, and the gate a batch's."""
 
+import datetime as dt
+
 import pandera.polars as pa
 import pytest
 
@@ -228,3 +230,10 @@ def test_a_corrupted_star_is_blocked_even_when_accepted(site, complaint):
         CORRUPTIONS[complaint](batch)
         assert complaint in "\n".join(load.run().reasons)
     assert site.snapshot() == before
+
+
+def test_a_record_made_while_a_load_waits_its_turn_is_not_in_the_future(site):
+    site.declare(facts=[Fact("sales", source("sales", "sold time", not_future=["sold"]))])
+    with Load(site.star, site.project, site.engine, Options()) as load:
+        site.deliver("sales", dt.datetime.now(dt.UTC).isoformat())
+        assert load.run().counts["fact_sales"].loaded == 1

@@ -217,8 +217,13 @@ class DuckDBSession(DuckDBReader, Session):
 
     def _memory(self) -> str:
         """Enough for each thread to work in; what does not fit spills to the work folder."""
-        threads = self.value("SELECT current_setting('threads')")
-        return f"{400 * max(2, threads)}MB"
+        [(threads, most)] = self.rows(
+            """
+            SELECT current_setting('threads'),
+                   parse_formatted_bytes(current_setting('memory_limit'))
+            """
+        )
+        return f"{min(400 * max(2, threads), most // 1_000_000)}MB"
 
     def _open_copy(self, empty: bool) -> None:
         with _explained(self.file):

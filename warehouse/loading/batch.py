@@ -1,6 +1,6 @@
 """One attempt to change the star: what its steps share."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -39,7 +39,8 @@ class Options:
     resolve: Resolution | None = None
     """Take no new file, but settle a placeholder."""
     rebuild: bool = False
-    now: datetime = field(default_factory=lambda: datetime.now(UTC).replace(tzinfo=None))
+    now: datetime | None = None
+    """In UTC. By default, the moment when the batch has had its turn and taken its files."""
 
     @property
     def command(self) -> str:
@@ -77,7 +78,8 @@ class Batch(Changes):
         self, star: Star, options: Options, session: Session, state: State, folder: Path
     ) -> None:
         super().__init__(session, state, state.take("batch"))
-        self.star, self.options, self.folder, self.now = star, options, folder, options.now
+        self.star, self.options, self.folder = star, options, folder
+        self.now = options.now or datetime.now(UTC).replace(tzinfo=None)
         self.findings = Findings(self, options.errors, star.errors)
         self.counts: dict[str, Counts] = {}
         self.mart_rows: dict[str, int] = {}
