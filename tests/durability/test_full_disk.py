@@ -59,10 +59,13 @@ def test_the_disk_fills_up(folder, second_day, disk, moment, way):
     folder, old, new = folder.copy(place / "project"), folder.contents(), second_day.contents()
     prepare = [moments.at(moment, exhaust), *plain]
     command = Command(folder, "load", prepare=prepare).wait()
-    assert command.status == 1, command.output
-    assert "Free some room" in command.output
-    assert len(command.output.splitlines()) == 1, command.output
-    assert folder.contents() == (new if moment == "after Load.publish" else old)
+    assert "Traceback" not in command.output
+    if moment == "after Load.publish":  # Only Dagster's record of the run is cut short.
+        assert (command.status, folder.contents()) == (0, new), command.output
+    else:
+        assert (command.status, folder.contents()) == (1, old), command.output
+        # Dagster may say first that it cannot write its log.
+        assert "Free some room" in command.output.splitlines()[-1], command.output
     assert folder.leftovers() == []
     (place / "filler").unlink(missing_ok=True)
     run(folder, "load", prepare=plain)

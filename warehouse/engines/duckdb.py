@@ -32,6 +32,7 @@ _WORK_COPY = "RECOVERY_MODE 'no_wal_writes'"
 # that a load changes leaves a block free, and blocks of DuckDB's usual size would be much of a
 # small warehouse. With blocks any smaller than these, text is compressed poorly.
 _NEW_FILE = f"{_WORK_COPY}, STORAGE_VERSION 'v1.0.0', BLOCK_SIZE 65536"
+_MOST_FREE = 0.18
 _WRITTEN_AT_ONCE = 500_000
 _OLD_LAYOUTS = ("v0.", "v1.0.", "v1.1.", "v1.2.")
 
@@ -196,7 +197,8 @@ class DuckDBSession(DuckDBReader, Session):
         self._open_copy(empty=False)
 
     def publish(self, *, compact: bool = False) -> None:
-        if compact:
+        self.run("CHECKPOINT star")
+        if compact or self._is_hollow():
             self.copy = self.copy.with_name("compact.duckdb")
             self.run(
                 f"""
@@ -206,7 +208,7 @@ class DuckDBSession(DuckDBReader, Session):
                 CHECKPOINT compact; DETACH compact
                 """
             )
-        self.run("CHECKPOINT star; USE work; DETACH star")
+        self.run("USE work; DETACH star")
         with _explained(self.file):
             for syncing in self.syncing:
                 syncing.result()
@@ -214,6 +216,16 @@ class DuckDBSession(DuckDBReader, Session):
             if self.keep_old_as and self.file.exists():
                 keep(self.file, self.keep_old_as, self.folder)
             swap(self.copy, self.file)
+
+    def _is_hollow(self) -> bool:
+        """Rewritten row groups leave free blocks, which DuckDB reuses but does not give back."""
+        [(free, total)] = self.rows(
+            """
+            SELECT free_blocks * block_size, total_blocks * block_size
+            FROM pragma_database_size() WHERE database_name = 'star'
+            """
+        )
+        return bool(free > max(total * _MOST_FREE, 900_000))
 
     def _memory(self) -> str:
         """Enough for each thread to work in; what does not fit spills to the work folder."""
