@@ -10,6 +10,7 @@ import polars as pl
 from warehouse import sql
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.source import Source
+from warehouse.disk import lack_of_room
 from warehouse.layout import trail_of
 from warehouse.loading.batch import Batch
 from warehouse.loading.deliveries import Arrival, Taken
@@ -19,6 +20,8 @@ from warehouse.loading.holder import Holder
 from warehouse.loading.ledger import Ledger
 from warehouse.loading.waiting import QUARANTINE
 from warehouse.loading.work import Work, together
+from warehouse.problems import Problem
+from warehouse.reading.chunks import UnreadableFile
 from warehouse.reading.delivery import Delivery
 from warehouse.records import PER_DELIVERY, PER_LINE, REJECT
 from warehouse.screening.screen import FileFault, Screened, screen
@@ -101,6 +104,10 @@ class Staging:
         return Work(f"work.{name}", count)
 
     def _take(self, screened: Screened) -> list[FileFault]:
+        for fault in screened.file_faults:
+            problem = lack_of_room(fault.message, self.batch.folder)
+            if problem and fault.reason == "CheckError":
+                raise problem  # The disk is at fault, not the file.
         halted = {fault.delivery.id for fault in screened.file_faults if fault.action == "halt"}
         self.read = {d: count for d, count in screened.read.items() if count or d not in halted}
         columns = {"_record": "BIGINT", "_severity": "TINYINT"} | self.source.columns
@@ -111,7 +118,11 @@ class Staging:
 
     def _text_of(self, records: Work) -> Work:
         wanted = self.batch.session.series(f"SELECT _record FROM {records} AS r").sort()
-        folder = delivered_text(self.source, self.deliveries, wanted, self._folder("text"))
+        try:
+            folder = delivered_text(self.source, self.deliveries, wanted, self._folder("text"))
+        except UnreadableFile as error:
+            changed = f"A file of {self.source.name} changed while it was being read."
+            raise Problem(f"{changed} {error}") from None
         return self._stage("text", folder, {"_record": "BIGINT", "record": "VARCHAR"}, len(wanted))
 
     def _to_replay(self) -> list[Delivery]:
