@@ -65,7 +65,7 @@ MEMBERS = "'M' || i AS id, 'city ' || (i + {}) % 99 AS city"
 WIDE = ", ".join(f"(i + {c}) % 999 AS n_{c}, 'v' || (i + {c}) % 99 AS text_{c}" for c in range(100))
 
 SCENARIOS = {
-    "plain; rollback; report": ("simple()", [PLAIN, "report", "rollback"]),
+    "plain; report; rollback": ("simple()", [PLAIN, "report", "rollback"]),
     "Parquet": ("simple()", [{"customers/1.parquet": customers(), "sales/1.parquet": sales()}]),
     "JSON Lines": ("simple()", [{"customers/1.jsonl": customers(), "sales/1.jsonl": sales()}]),
     "half of the rows fail; replay": (

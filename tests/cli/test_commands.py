@@ -103,3 +103,10 @@ def test_a_mistake_in_the_project_names_its_line(sample):
     assert "assets/dimensions.py line 23: Dimension 'diagnosis'" in output
     shutil.rmtree(sample.root / "assets")
     assert "warehouse init" in sample.warehouse("status", status=2)
+
+
+def test_a_terminal_that_lacks_a_character_gets_its_code(sample, monkeypatch):
+    deliver(sample, "5€")
+    monkeypatch.setenv("PYTHONIOENCODING", "latin-1")
+    sample.warehouse("load", status=1)
+    assert "5\\u20ac" in sample.warehouse("errors")

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 
 import click
@@ -38,6 +39,8 @@ def main() -> None:
     # Imports make most of this process's objects, and collecting them would only cost time.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a record's characters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         warehouse(prog_name="warehouse")
     except Problem as problem:
