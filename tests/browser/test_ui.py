@@ -74,7 +74,7 @@ def test_the_star_is_shown_and_materialized_and_its_failures_are_explained(sampl
     page.goto(f"{address}/runs")
     page.get_by_text("warehouse/command: load").wait_for()
 
-    page.get_by_role("link", name="Lineage").click()
+    page.locator("a[href='/asset-groups']").first.click()
     for group in GROUPS:
         page.get_by_role("button", name=f"asset_group {group}").wait_for()
 
