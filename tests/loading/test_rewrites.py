@@ -3,7 +3,7 @@
 import pytest
 
 from tests.harness import source
-from warehouse import Dimension, Fact
+from warehouse import Dimension, Fact, Reference
 
 CURRENT = "presentation.dim_shop WHERE shop_key > 0 AND is_current"
 
@@ -56,3 +56,18 @@ def test_a_duplicate_in_a_rewritten_file_is_still_one_on_replay(site):
     site.load({"replay": ()})
     site.expect("presentation.fact_sales", "sale amount \n S1 10 \n S2 5")
     site.expect("quality.quarantine", "source_line \n 3")
+
+
+@pytest.mark.parametrize("corrected", [True, False])
+def test_a_key_twice_halts_even_if_its_second_line_was_rejected_before(site, corrected):
+    shop = Dimension("shop", source("shops", "id"), key="id")
+    at_shop = Reference(shop, "shop", not_found="reject")
+    sales = source("sales", "sale, shop, amount int")
+    site.declare(
+        [shop], [Fact("sales", sales, key="sale", references=[at_shop], duplicates="halt")]
+    )
+    site.deliver("sales", "S1,A,10", "a.csv")
+    site.load()
+    site.load(shops="A", sales="S1,A,20" if corrected else "")
+    site.deliver("sales", "S1,A,30 / S1,A,10", "a.csv")
+    assert "'S1' is also on line 2" in site.blocked()

@@ -110,9 +110,13 @@ class Intake:
         if self.feed.again:
             rivals = duplicates.with_repeated(self.batch, self.holder, rivals)
         repeats = duplicates.repeats(self.batch, self.holder, rivals)
-        if self.holder.table and self.holder.table.duplicates in ("first", "last"):
+        answer = self.holder.table.duplicates if self.holder.table else None
+        if answer in ("first", "last"):
             self._dropped.append(repeats)
             self.counts.superseded += repeats.count
+        elif answer == "halt":  # It is the pair that halts, even if each line is old news.
+            self.batch.findings.log(self.holder.place, repeats.without(self.feed.again))
+            self._rejected.append(repeats)
         else:
             self._reject(self.holder.place, repeats)
 
