@@ -71,10 +71,6 @@ ADDED_TO = {
     "ledger.snapshot": _columns(
         "_holder VARCHAR, delivery_id BIGINT, instant TIMESTAMP, _batch BIGINT"
     ),
-    "quality.daily_change": _columns(
-        """target_table VARCHAR, day DATE, column_name VARCHAR, records BIGINT, nulls BIGINT,
-        zeros BIGINT, total DOUBLE, _batch BIGINT"""
-    ),
     "quality.rule_verdict": _columns(
         """target_table VARCHAR, rule VARCHAR, day DATE, last_day DATE, verdict VARCHAR,
         value DOUBLE, baseline DOUBLE, low DOUBLE, high DOUBLE, _batch BIGINT"""
@@ -91,7 +87,14 @@ ADDED_TO = {
 }
 """Tables to which a batch only adds rows."""
 
-CHANGED = {"ledger.quarantine": _columns(_WAITING), "ledger.suspense": _columns(_WAITING)}
+CHANGED = {
+    "ledger.quarantine": _columns(_WAITING),
+    "ledger.suspense": _columns(_WAITING),
+    "quality.daily_change": _columns(
+        """target_table VARCHAR, day DATE, column_name VARCHAR, records BIGINT, nulls BIGINT,
+        zeros BIGINT, total DOUBLE, _batch BIGINT"""
+    ),
+}
 """Tables whose retired rows go to `history`, as those of dimensions and facts do."""
 
 FIXED = KEPT | ADDED_TO | CHANGED

@@ -108,6 +108,17 @@ def test_a_day_counts_published_rows_and_corrections(site):
     assert site.rows(f"SELECT sale FROM {AUDITED} WHERE is_flagged") == [("C",)]
 
 
+def test_a_corrected_outlier_leaves_no_trace_in_its_days_sum(site):
+    sales = source("sales", "sale, day date, amount float")
+    site.declare(facts=[Fact("sales", sales, key="sale", date="day", rules=[SumJump("amount")])])
+    totals = "SELECT records, total FROM quality.daily_figure WHERE column_name = 'amount'"
+    site.load(sales="A,2025-03-01,10.5 / B,2025-03-01,1e20")
+    site.load(sales="B,2025-03-01,2")
+    assert site.rows(totals) == [(2, 12.5)]
+    site.rollback()
+    assert site.rows(totals) == [(2, 1e20)]
+
+
 def test_a_rule_added_later_has_the_whole_history(site):
     declare(site)
     site.load(sales=days([2] * 28))

@@ -12,6 +12,8 @@ from warehouse.loading.holder import Holder
 from warehouse.loading.work import Work
 
 _TABLE = "quality.daily_change"
+_SWAMPS = 1e6
+"""A sum that has held a value this many times its own size is good to about ten digits."""
 
 
 class DailyFigures:
@@ -43,11 +45,40 @@ class DailyFigures:
         if self.dated_by:
             holder = self.holder
             is_dimension = isinstance(holder.table, Dimension)
-            self._count(
-                self.batch.table(holder.records if is_dimension else holder.presented), self.new, 1
-            )
+            stored = self.batch.table(holder.records if is_dimension else holder.presented)
+            self._count(stored, self.new, 1)
             self._count(gone, self.kept, -1)
+            for column in self.kept if gone else ():
+                self._count_again(stored, column, self._swamped(gone, column))
         return self._count(entering, [*self.kept, *self.new], 1)
+
+    def _swamped(self, gone: Work, column: str) -> list[date]:
+        """The days that have lost a value so large that their sum had no room for the others."""
+        if not column or family(self.holder.columns[column]) != "number":
+            return []
+        largest = self.batch.session.rows(
+            f"""
+            SELECT __day, max(abs(CAST({sql.quote(column)} AS DOUBLE)))
+            FROM {self._dated(gone)} AS r GROUP BY __day
+            """
+        )
+        left = self.of[column]
+        return [day for day, size in largest if (size or 0) > _SWAMPS * abs(left[day].total)]
+
+    def _count_again(self, stored: Work, column: str, days: list[date]) -> None:
+        if not days:
+            return
+        is_spoiled = f"""
+            target_table = {sql.literal(self.holder.name)} AND column_name = {sql.literal(column)}
+            AND day IN ({sql.literals(days)})
+        """
+        self.batch.retire(_TABLE, is_spoiled, "counted again")
+        self.of[column] |= dict.fromkeys(days, Figures())
+        self._count(stored.where(f"{self.day} IN ({sql.literals(days)})"), [column], 1)
+
+    def _dated(self, rows: Work) -> Work:
+        dated = Work(f"(SELECT r.*, {self.day} AS __day FROM {rows} AS r)", rows.count)
+        return dated.where("year(__day) BETWEEN 2 AND 9998")
 
     def _count(self, rows: Work, columns: list[str], sign: int) -> set[date]:
         if not rows or not columns:
@@ -56,8 +87,7 @@ class DailyFigures:
         counted = self.batch.session.rows(
             f"""
             SELECT __day, count(*), {measured}
-            FROM (SELECT r.*, {self.day} AS __day FROM {rows} AS r) AS r
-            WHERE year(__day) BETWEEN 2 AND 9998 GROUP BY __day ORDER BY __day
+            FROM {self._dated(rows)} AS r GROUP BY __day ORDER BY __day
             """
         )
         changes = []
