@@ -4,14 +4,14 @@ from warehouse import sql
 from warehouse.declarations.dimension import Dimension
 from warehouse.loading import snapshots, waiting
 from warehouse.loading.batch import Batch
-from warehouse.loading.findings import COLUMNS
 from warehouse.loading.holder import Holder
 from warehouse.loading.intake import Intake
 from warehouse.loading.moves import move_rows
 from warehouse.loading.placing import Placing
-from warehouse.loading.references import Lookup, turned_away
+from warehouse.loading.references import Lookup
 from warehouse.loading.resolution import drop_aliases, resolve
 from warehouse.loading.surrogates import Surrogates
+from warehouse.loading.suspense import suspend
 from warehouse.loading.versions import only_versions, versions
 from warehouse.loading.volume import judge_volume
 from warehouse.loading.waiting import SUSPENSE
@@ -85,25 +85,17 @@ class DimensionLoad:
         held = batch.keep("waiting", batch.table(SUSPENSE).where(f"{holder.own} AND _listed"))
         candidates = together([new, batch.table(holder.records).among(held)])
         live = candidates.where("NOT _removed") if holder.can_delete else candidates
-        turned = turned_away(self.lookups, live, ("suspend",))
-        suspended = [misses for _, misses in turned]
-        failures = [lookup.failures(misses.without(held), Work()) for lookup, misses in turned]
-        for (lookup, _), found in zip(turned, failures, strict=True):
-            batch.findings.log(lookup.place, found)
-        if held:
-            is_released = f"{holder.own} AND {is_in(held.without(*suspended))}"
-            self.counts.released += batch.retire(SUSPENSE, is_released, "released")
-        texts = waiting.as_text(new, holder)
-        count = waiting.hold(SUSPENSE, batch, holder, together(failures, list(COLUMNS)), texts)
-        self.counts.loaded -= count
-        self.counts.suspended += count
-        if count and len(self.intake.feed.deliveries) > 1:
+        suspended, entered, released = suspend(batch, holder, self.lookups, live, held)
+        self.counts.released += released
+        self.counts.loaded -= entered
+        self.counts.suspended += entered
+        if entered and len(self.intake.feed.deliveries) > 1:
             self._correct_waits(new)
-        live = live.without(*suspended)
+        live = live.without(suspended)
         for lookup in self.lookups:
             misses = lookup.misses(lookup.stated(live), candidates=live)
             batch.findings.log(lookup.place, lookup.failures(misses, self.intake.faults))
-        return candidates.without(*suspended)
+        return candidates.without(suspended)
 
     def _correct_waits(self, new: Work) -> None:
         """A record that a later file corrects waits no longer, unless that one is withdrawn.

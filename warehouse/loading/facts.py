@@ -7,12 +7,12 @@ is kept in the holder's `records`, so that the order of deliveries never matters
 from warehouse import sql
 from warehouse.loading import waiting
 from warehouse.loading.batch import Batch
-from warehouse.loading.findings import COLUMNS
 from warehouse.loading.holder import Holder
 from warehouse.loading.intake import Intake
 from warehouse.loading.moves import move_rows
 from warehouse.loading.placing import Placing
-from warehouse.loading.references import Lookup, turned_away
+from warehouse.loading.references import Lookup
+from warehouse.loading.suspense import suspend
 from warehouse.loading.volume import judge_volume
 from warehouse.loading.waiting import SUSPENSE
 from warehouse.loading.work import Work, is_in, together
@@ -39,7 +39,9 @@ class FactLoad:
             deletions = batch.keep(
                 "deletions", contenders.where(holder.is_deletion("r")), ["_record"]
             )
-        suspended = self._suspend(contenders.without(deletions), held)
+        suspended = suspend(
+            batch, holder, self.lookups, contenders.without(deletions), held
+        ).records
         entering = contenders.without(deletions, suspended)
 
         superseded = batch.keep("superseded", losers.where("__is_new"), ["_record"])
@@ -91,23 +93,6 @@ class FactLoad:
             FROM {rivals} AS r
             """,
         )
-
-    def _suspend(self, contenders: Work, held: Work) -> Work:
-        """Bring suspense up to date, and return the `_record` of all that wait now."""
-        batch, holder = self.batch, self.holder
-        turned = turned_away(self.lookups, contenders, ("suspend",))
-        suspended = Work()
-        if turned:
-            every = sql.union([misses for _, misses in turned], ["_record"])
-            suspended = batch.scratch("suspended", f"SELECT DISTINCT _record FROM {every} AS m")
-        if held:
-            batch.retire(SUSPENSE, f"{holder.own} AND {is_in(held.without(suspended))}", "released")
-        failures = [lookup.failures(misses.without(held), Work()) for lookup, misses in turned]
-        for (lookup, _), found in zip(turned, failures, strict=True):
-            batch.findings.log(lookup.place, found)
-        texts = waiting.as_text(contenders.among(suspended), holder)
-        waiting.hold(SUSPENSE, batch, holder, together(failures, list(COLUMNS)), texts)
-        return suspended
 
     def _retire(self, losers: Work, deletions: Work, suspended: Work) -> None:
         """Take out the rows that have lost. A row stays for as long as its correction waits."""

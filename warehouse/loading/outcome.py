@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 
 import xxhash
 
-from warehouse import sql
 from warehouse.declarations.source import Source
 from warehouse.loading import views
 from warehouse.loading.batch import Batch, Counts
@@ -17,7 +16,7 @@ from warehouse.loading.ledger import Ledger
 from warehouse.loading.screens import all_screens
 from warehouse.loading.shapes import fingerprint
 from warehouse.loading.state import State
-from warehouse.loading.upkeep import prepare_quality
+from warehouse.loading.upkeep import end_set_aside, prepare_quality
 from warehouse.loading.work import Work
 
 _REASONS_KEPT = 20
@@ -88,8 +87,7 @@ def conclude(
         *(f"{h.name}.{key}" for h in holders.values() for key in h.keys),
     ]
     for source, name in {file[:2] for file in ledger.set_aside} & {file[:2] for file in arrivals}:
-        is_file = f"source = {sql.literal(source)} AND source_file = {sql.literal(name)}"
-        batch.session.remove("ledger.set_aside", is_file)  # It has changed since.
+        end_set_aside(batch, source, name)  # It has changed since.
     last = batch.state.last("delivery")
     batch.write("ledger.coverage", [{"name": name, "delivery_id": last} for name in maintained])
     if declarations not in ledger.maintained:

@@ -31,7 +31,7 @@ def broken_rules(batch: Batch, holder: Holder, records: Work) -> list[tuple[str,
         if isinstance(rule, NotFuture):
             tests = _future(batch, holder, records, screen, rule)
         if isinstance(rule, UniqueIdentifier) and not holder.key:
-            tests = [_repeated(holder, records, screen, rule)]
+            tests = _repeated(batch, holder, records, screen, rule)
         if tests and (failures := batch.scratch("broken", " UNION ALL ".join(tests))):
             found.append((screen, rule.action, failures))
     return found
@@ -54,19 +54,19 @@ def _future(batch: Batch, holder: Holder, records: Work, screen: str, rule: NotF
     return tests
 
 
-def _repeated(holder: Holder, records: Work, screen: str, rule: UniqueIdentifier) -> str:
+def _repeated(
+    batch: Batch, holder: Holder, records: Work, screen: str, rule: UniqueIdentifier
+) -> list[str]:
     columns = f"{sql.names(holder.source.columns)}, {sql.delivery_of('r')}"
-    suspects = records.where(
-        f"""hash({columns}) IN (
-            SELECT hash({columns}) FROM {records} AS r GROUP BY 1 HAVING count(*) > 1
-        )"""
-    )
+    if not (hashes := batch.repeated(records, f"hash({columns})")):
+        return []
+    suspects = records.where(f"hash({columns}) IN (SELECT hashed FROM {hashes})")
     numbered = (
         f"SELECT r.*, min(_record) OVER (PARTITION BY {columns}) AS __first FROM {suspects} AS r"
     )
     repeated = Work(f"({numbered})", records.count).where("r._record <> r.__first")
     message = "'The same record stands earlier in this file. If the table has a key, declare it.'"
-    return _failing(holder, repeated, (screen, None, "KeyDuplicate", rule.action), message)
+    return [_failing(holder, repeated, (screen, None, "KeyDuplicate", rule.action), message)]
 
 
 def _failing(

@@ -117,11 +117,16 @@ def skip(project: Project, engine: Engine, source: str, name: str, reason: str) 
 def bring_back(project: Project, engine: Engine, source: str, name: str) -> None:
     """Make a file that was skipped or rolled back pending again."""
     with _changing(project, engine) as changes:
-        is_file = f"source = {sql.literal(source)} AND source_file = {sql.literal(name)}"
-        if not changes.session.remove(_ASIDE, is_file):
+        if not end_set_aside(changes, source, name):
             raise WrongCall(
                 f"{source}/{name} is not set aside. `warehouse status` lists those that are."
             )
+
+
+def end_set_aside(changes: Changes, source: str, name: str) -> bool:
+    """Return whether the file was set aside."""
+    is_file = f"source = {sql.literal(source)} AND source_file = {sql.literal(name)}"
+    return bool(changes.session.remove(_ASIDE, is_file))
 
 
 def prune(project: Project, engine: Engine, before: datetime) -> Pruned:
