@@ -115,6 +115,11 @@ def line_of(alias: str) -> str:
     return f"(({alias}._record % {PER_DELIVERY}) // {PER_LINE})"
 
 
+def source_line(alias: str) -> str:
+    """The line of a failure, or NULL for that of a whole file, a day or the star."""
+    return f"CASE WHEN {alias}._record > 0 THEN nullif({line_of(alias)}, 0) END"
+
+
 def origin_of(alias: str) -> str:
     """The source record from which a Query derived this one."""
     return f"({alias}._record - {alias}._record % {PER_LINE})"

@@ -203,7 +203,6 @@ class DuckDBSession(DuckDBReader, Session):
             self.run(
                 f"""
                 ATTACH {_located(self.copy)} AS compact ({_NEW_FILE});
-                SET preserve_insertion_order = true;
                 COPY FROM DATABASE star TO compact;
                 CHECKPOINT compact; DETACH compact
                 """

@@ -54,6 +54,18 @@ class Changes:
         count = self.session.repeated(name, f"SELECT {hashed} AS hashed FROM {rows} AS r")
         return Work(f"work.{name}", count)
 
+    def one_each(self, rows: Work, key: str, columns: list[str]) -> str:
+        """One row for each value of an integer column, with the least of each other column.
+
+        Most values have one row as it is, and grouping text is slow, so only the rest are grouped.
+        """
+        if not (several := self.repeated(rows, key)):
+            return str(rows)
+        has_several = f"{key} IN (SELECT hashed FROM {several})"
+        least = sql.selecting({column: f"min({sql.quote(column)})" for column in columns})
+        merged = f"(SELECT {key}, {least} FROM {rows.where(has_several)} AS r GROUP BY {key})"
+        return sql.union([rows.where(f"NOT {has_several}"), merged], [key, *columns])
+
     def keep(self, label: str, work: Work, columns: Iterable[str] = ()) -> Work:
         """A relation as it is now, with an exact count."""
         query = f"SELECT {sql.names(columns) or '*'} FROM {work} AS r"

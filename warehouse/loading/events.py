@@ -12,7 +12,7 @@ _SEVERITIES = ["Informational", "Warning", "Warning", "Fatal", "Fatal"]
 
 
 def gather_events(changes: Changes, findings: Findings) -> Work:
-    """Every logged failure in one scratch table, which outlives a batch that is abandoned."""
+    """Every logged failure with its `event`, over scratch tables that outlive a blocked batch."""
     parts = [
         f"""(
             SELECT {part} AS part,
@@ -26,18 +26,27 @@ def gather_events(changes: Changes, findings: Findings) -> Work:
     ]
     if not parts:
         return Work()
-    return changes.scratch(
+    failures = sql.union(parts)
+    numbers = changes.scratch(
         "events",
         f"""
-        SELECT dense_rank() OVER (ORDER BY f.part, f._record) AS event, f.target_table,
-               coalesce(d.source, f.source) AS source, f.source_system, d.source_file, d.content,
-               CASE WHEN f._record > 0 THEN nullif({sql.line_of("f")}, 0) END AS source_line,
-               f.record_id, f.screen, f.column_name, f.reason, f.value, f.message,
-               {_mapped("f.action", _ACTIONS, range(len(_ACTIONS)))} AS grade
-        FROM {sql.union(parts)} AS f
-        LEFT JOIN ledger.delivery AS d ON f._record > 0 AND d.delivery_id = {sql.delivery_of("f")}
+        SELECT part, _record, row_number() OVER (ORDER BY part, _record) AS event,
+               max({_mapped("action", _ACTIONS, range(len(_ACTIONS)))}) AS grade
+        FROM {failures} AS f GROUP BY part, _record
         """,
     )
+    files = changes.scratch(
+        "files", "SELECT delivery_id, source, source_file, content FROM ledger.delivery"
+    )
+    numbered = f"""(
+        SELECT n.event, n.grade, f.target_table, coalesce(d.source, f.source) AS source,
+               f.source_system, d.source_file, d.content, {sql.source_line("f")} AS source_line,
+               f.record_id, f.screen, f.column_name, f.reason, f.value, f.message
+        FROM {failures} AS f
+        JOIN {numbers} AS n ON n.part = f.part AND n._record = f._record
+        LEFT JOIN {files} AS d ON d.delivery_id = {sql.delivery_of("f")}
+    )"""
+    return Work(numbered, numbers.count)
 
 
 def write_events(changes: Changes, events: Work, screens: list[Screen], date_key: int) -> int:
@@ -45,39 +54,29 @@ def write_events(changes: Changes, events: Work, screens: list[Screen], date_key
     if not events:
         return 0
     last = changes.state.last("event")
-    same = [
-        "target_table",
-        "source",
-        "source_system",
-        "source_file",
-        "content",
-        "source_line",
-        "screen",
-    ]
-    grouped = f"""(
-        SELECT event, {", ".join(f"min({column}) AS {column}" for column in same)},
-               min(record_id) AS record_id, max(grade) AS grade
-        FROM {events} GROUP BY event
-    )"""
+    place = ["target_table", "source", "source_system", "source_file", "source_line"]
     columns = {
         "error_event_key": f"{last} + e.event",
         "batch_id": str(changes.id),
         "date_key": str(date_key),
-        **{column: f"e.{column}" for column in (*same[:4], "source_line")},
+        **{column: f"e.{column}" for column in place},
         "source_record_id": "e.record_id",
         "screen_key": "s.screen_key",
         "severity": _mapped("e.grade", range(len(_ACTIONS)), _SEVERITIES),
         "action": _mapped("e.grade", range(len(_ACTIONS)), _ACTIONS),
         "_content": "e.content",
     }
-    named = sql.values({"name": "VARCHAR", "screen_key": "BIGINT"}, keys.items())
-    added = changes.add(
-        _EVENT, columns, f"{grouped} AS e LEFT JOIN {named} AS s ON s.name = e.screen"
-    )
-    changes.state.take("event", added)
     details = {"error_event_key": f"{last} + event", "error_reason": "reason"}
     details |= {column: column for column in ("target_table", "column_name", "value", "message")}
-    changes.add(_DETAIL, details, str(events))
+    named = sql.values({"name": "VARCHAR", "screen_key": "BIGINT"}, keys.items())
+    with changes.session.streaming():
+        each = changes.one_each(
+            events, "event", [*place, "content", "screen", "record_id", "grade"]
+        )
+        origin = f"{each} AS e LEFT JOIN {named} AS s ON s.name = e.screen"
+        added = changes.add(_EVENT, columns, origin)
+        changes.add(_DETAIL, details, f"{events} AS e")
+    changes.state.take("event", added)
     _drop_earlier_copies(changes)
     return added
 

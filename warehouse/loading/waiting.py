@@ -24,6 +24,11 @@ def hold(
     """Let each record that has these failures wait. `listed` says whether readers see it here."""
     if not failures:
         return 0
+    told = f"""(
+        SELECT _record, record_id, record_time, screen, reason || ': ' || message AS reason
+        FROM {failures} AS f
+    )"""
+    columns = ["record_id", "record_time", "screen", "reason"]
     return batch.add(
         table,
         {
@@ -41,11 +46,7 @@ def hold(
             "_listed": listed,
         },
         f"""
-        (
-            SELECT _record, min(record_id) AS record_id, min(record_time) AS record_time,
-                   min(screen) AS screen, min(reason || ': ' || message) AS reason
-            FROM {failures} AS f GROUP BY _record
-        ) AS f
+        {batch.one_each(Work(told, failures.count), "_record", columns)} AS f
         JOIN ledger.delivery AS d ON d.delivery_id = {sql.delivery_of("f")}
         LEFT JOIN {texts} AS t ON t._record = f._record
         """,

@@ -140,7 +140,7 @@ def _sample(batch: Batch, screen: Screen, failures: Work) -> dg.TableMetadataVal
     )"""
     rows = batch.session.rows(
         f"""
-        SELECT d.source_file, CASE WHEN f._record > 0 THEN nullif({sql.line_of("f")}, 0) END,
+        SELECT d.source_file, {sql.source_line("f")},
                f.record_id, f.column_name, f.reason, f.value, f.action, f.message
         FROM {first} AS f
         LEFT JOIN ledger.delivery AS d ON d.delivery_id = {sql.delivery_of("f")}
