@@ -45,7 +45,7 @@ class Loads:
         self.target, self.mark, self.rows = folder / "extract.parquet", None, []
 
     def next(self):
-        self.mark = extract(self.source, self.mark, self.target)
+        self.mark = extract(self.source, self.mark, self.target).mark
         before, self.rows = self.rows, reading(self.target, self.source).rows
         return sorted(row[0] for row in self.rows if row not in before)
 

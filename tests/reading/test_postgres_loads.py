@@ -41,6 +41,24 @@ def test_a_row_behind_the_mark_loads_once(site, shop, cursor, key):
     assert (site.load().status, site.value(TOTAL), site.events()) == ("nothing new", 17, [])
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        "ALTER TABLE loaded_sales ALTER n TYPE bigint",
+        "CREATE TABLE restored AS TABLE loaded_sales; DROP TABLE loaded_sales; "
+        "ALTER TABLE restored RENAME TO loaded_sales",
+    ],
+)
+def test_a_rewritten_table_adds_no_keyless_fact_twice(site, shop, change):
+    site.declare(facts=[Fact("sales", sales("id"))])
+    for row in ("6, 1), (6, 1", "7, 2", "8, 4"):
+        shop(f"INSERT INTO loaded_sales VALUES ({row})")
+        site.load()
+    shop(f"INSERT INTO loaded_sales VALUES (6, 1); {change}")
+    counts = site.load().counts["fact_sales"]
+    assert (counts.loaded, counts.unchanged, site.value(TOTAL)) == (1, 5, 19)
+
+
 @pytest.mark.parametrize("cursor", [None, "id"])
 def test_a_new_table_takes_the_rows_that_the_database_has(site, shop, cursor):
     rows = sales(cursor)

@@ -29,6 +29,8 @@ class Arrival:
     """The file that it repeats, if it is skipped for that."""
     file: LandedFile | None = None
     mark: str | None = None
+    is_whole: bool = False
+    """Whether it is an extract of every row that a database has."""
     failure: UnreadableFile | None = None
 
 
@@ -102,7 +104,7 @@ def _extract(source: Source, ledger: Ledger, folder: Path, covered: int) -> Take
     path, mark = folder / f"{source.name}.parquet", before.mark if before else None
     arrival = Arrival(Delivery(ledger.state.take("delivery"), DATABASE, path), content="")
     try:
-        arrival.mark = extract(source, None if is_behind else mark, path)
+        arrival.mark, arrival.is_whole = extract(source, None if is_behind else mark, path)
     except UnreadableFile as error:
         arrival.failure = error
         return Taken([arrival])

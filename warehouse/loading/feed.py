@@ -22,6 +22,8 @@ class Feed:
     """The files that it brings whole."""
     previous: dict[int, int] = field(default_factory=dict)
     """For each rewritten one, the delivery that holds its previous content."""
+    starts_over: bool = False
+    """Whether a database that gives only its changes has given all of its rows again."""
     again: Work = field(default_factory=Work)
     """Records of earlier deliveries that come again, at their old place in the order."""
     revoked: Work = field(default_factory=Work)

@@ -33,9 +33,10 @@ def check_files(batch: Batch, stagings: Iterable[Staging]) -> None:
                 )
             count, read = counted.get(delivery.id, 0), staging.read.get(delivery.id, 0)
             if limit := _exceeded(staging.source, count, read):
+                remedy = "the file, `warehouse skip` it," if arrival.file else "them,"
                 message = (
-                    f"{count:,} of its {read:,} records are rejected, past {limit}. Mend the file, "
-                    "`warehouse skip` it, or load the rest with --accept REASON."
+                    f"{count:,} of its {read:,} records are rejected, past {limit}. Mend {remedy} "
+                    "or load the rest with --accept REASON."
                 )
                 fault = FileFault(delivery, "halt", "ErrorLimit", message)
                 failures.append(staging.failure(fault, can_accept=True))

@@ -32,6 +32,8 @@ class Intake:
         self._rejected: list[Work] = []
         self._dropped: list[Work] = []
         self._unchanged: list[Work] = []
+        self._narrowed: tuple[Work, list[Work]] = self.delivered, []
+        """Where the passing records are, and what is known not to be there."""
 
     def run(self) -> None:
         batch, holder, feed = self.batch, self.holder, self.feed
@@ -44,16 +46,21 @@ class Intake:
         rivals = duplicates.find_rivals(batch, holder, self._passing, holder.stored(batch))
         self._drop_repeats(rivals)
         whole = self._passing
-        rewrite = Rewrite(batch, holder, feed.previous) if feed.previous else None
+        rewrite = Rewrite(batch, holder, feed) if feed.previous else None
         if rewrite and not self.is_snapshot:
             self._drop_unchanged(unchanged := rewrite.unchanged(self._passing))
             self.gone = rewrite.gone(unchanged)
+            if unchanged.count * 2 > self.delivered.count:
+                self._narrowed = batch.keep("changed", self._passing), self._set_aside
         self.withdrawals.settle(self.gone or feed.gone, self.delivered, whole, self._passing)
         self._dropped.append(self.withdrawals.regrouped)
         self.counts.superseded += self.withdrawals.regrouped.count
         flags = self._screen_across_records()
         self._quarantine(rewrite)
         self.rivals = rivals.without(*self._set_aside, *self.withdrawals.withdrawn[revoked:])
+        if rewrite:  # Most of its rivals were only its own records, as they were before.
+            arriving = self.rivals.where("__is_new")
+            self.rivals = batch.keep("rivals", self.rivals.matching(arriving, holder.key))
         if not self.is_snapshot:
             stored = holder.stored(batch)
             echoes = duplicates.echoes(batch, holder, self.rivals, self._passing, stored)
@@ -74,8 +81,8 @@ class Intake:
 
     @property
     def _passing(self) -> Work:
-        records = self.delivered.where(f"_severity < {REJECT}") if self.faults else self.delivered
-        return records.without(*self._set_aside)
+        records, aside = self._narrowed
+        return records.without(*(work for work in self._set_aside if work not in aside))
 
     def _as_stored(self, records: Work) -> Work:
         """With a NULL for each column that is stored but no longer declared."""
@@ -96,6 +103,8 @@ class Intake:
             WHERE r._severity > 0
             """,
         )
+        if self.faults:
+            self._narrowed = self.delivered.where(f"_severity < {REJECT}"), []
         reported = self.faults if self.feed.logs_faults else self.faults.among(self.feed.unreported)
         self._failures.append((self.holder.place, reported))
 

@@ -8,6 +8,7 @@ from warehouse import sql
 from warehouse.declarations.fact import Bridge
 from warehouse.layout import trail_of
 from warehouse.loading.batch import Batch
+from warehouse.loading.feed import Feed
 from warehouse.loading.holder import IS_IMPLIED, Holder
 from warehouse.loading.waiting import QUARANTINE
 from warehouse.loading.work import Work, together
@@ -47,8 +48,10 @@ def held_by_a_file(holder: Holder) -> str:
 
 
 class Rewrite:
-    def __init__(self, batch: Batch, holder: Holder, previous: dict[int, int]) -> None:
-        self.batch, self.holder = batch, holder
+    def __init__(self, batch: Batch, holder: Holder, feed: Feed) -> None:
+        self.batch, self.holder, previous = batch, holder, feed.previous
+        # With no key to tell an old row by, only a comparison with every extract finds it.
+        self.repeats_all = feed.starts_over and not holder.named_by
         self.pairs = sql.values({"delivery_id": "BIGINT", "previous": "BIGINT"}, previous.items())
         self.is_rewritten = f"{sql.delivery_of('r')} IN ({sql.literals(previous)})"
         self.stored = holder.stored(batch).where(f"NOT {IS_IMPLIED}")
@@ -137,6 +140,9 @@ class Rewrite:
     def _content(self, rows: Work) -> Work:
         if not rows:
             return rows
+        if self.repeats_all:
+            every = f"SELECT r.*, (SELECT delivery_id FROM {self.pairs} AS p) AS __delivery"
+            return Work(f"({every} FROM {rows} AS r)", rows.count)
         return Work(
             f"""(
                 SELECT r.*, p.delivery_id AS __delivery FROM {rows} AS r

@@ -81,6 +81,7 @@ class Staging:
             text_of=self._text_of,
             deliveries=whole,
             previous={d: p for d, p in previous.items() if d in whole and holder.covered},
+            starts_over=holder.is_window and any(arrival.is_whole for arrival in self.fresh),
             again=again,
         )
 

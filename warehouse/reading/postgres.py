@@ -9,7 +9,7 @@ just before. Views and queries do not say which transaction wrote a row, and are
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import polars as pl
@@ -28,8 +28,14 @@ SESSION = (
 )
 
 
-def extract(source: Source, mark: str | None, target: Path) -> str | None:
-    """Write to `target` each row that the extract of `mark` may have missed; give the new mark."""
+class Extract(NamedTuple):
+    mark: str | None
+    is_whole: bool
+    """Whether it has every row, as it has after the table is restored or rewritten."""
+
+
+def extract(source: Source, mark: str | None, target: Path) -> Extract:
+    """Write to `target` each row that the extract of `mark` may have missed."""
     database = source.database
     assert database is not None
     url = os.environ.get(database.url_env)
@@ -74,7 +80,7 @@ class Session:
 
 def _extract(
     session: Session, source: Source, database: Postgres, mark: str | None, target: Path
-) -> str | None:
+) -> Extract:
     for setting in SESSION:
         session.run(setting)
     relation = database.table or f"({(database.query or '').strip().rstrip(';')}\n)"
@@ -94,7 +100,10 @@ def _extract(
     columns = ", ".join(f"{values.get(name, 'NULL::text')} AS {_quoted(name)}" for name in names)
     sql = f"SELECT {columns} FROM {relation} origin WHERE {condition} ORDER BY {', '.join(order)}"
     session.scan(sql).sink_parquet(target, row_group_size=ROW_GROUP)
-    return new_mark
+    [is_whole] = session.row(
+        f"SELECT NOT EXISTS (SELECT FROM {relation} origin WHERE NOT ({condition}))"
+    )
+    return Extract(new_mark, is_whole)
 
 
 def _column_names(session: Session, relation: str) -> list[str]:
