@@ -43,7 +43,9 @@ class Intake:
         self._reject(holder.place, record_rules.null_keys(batch, holder, self._passing))
         for lookup, misses in turned_away(self.lookups, self._passing, ("reject", "halt")):
             self._reject(lookup.place, lookup.failures(misses, Work()))
-        rivals = duplicates.find_rivals(batch, holder, self._passing, holder.stored(batch))
+        # A snapshot is compared with what is stored later, and whole.
+        stored = Work() if self.is_snapshot and not feed.again else holder.stored(batch)
+        rivals = duplicates.find_rivals(batch, holder, self._passing, stored)
         self._drop_repeats(rivals)
         whole = self._passing
         rewrite = Rewrite(batch, holder, feed) if feed.previous else None

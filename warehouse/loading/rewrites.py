@@ -106,11 +106,10 @@ class Rewrite:
 
     def gone(self, unchanged: Work) -> Work:
         """The previous records that are not there as they were, with their file's `__delivery`."""
-        is_kept = f"""EXISTS (
-            SELECT 1 FROM {unchanged} AS u
-            WHERE u.original = r._record AND {sql.delivery_of("u")} = r.__delivery
+        kept = f"""(
+            SELECT original AS _record, {sql.delivery_of("u")} AS __delivery FROM {unchanged} AS u
         )"""
-        gone = self.before.where(f"NOT {is_kept}") if unchanged else self.before
+        gone = self.before.unmatched(Work(kept, unchanged.count), ["_record", "__delivery"])
         return self.batch.keep("gone", gone, ["_record", "__delivery", *self.holder.named_identity])
 
     def rejected_before(self) -> Work:
