@@ -1,5 +1,6 @@
 """Everything that Dagster is told about one star."""
 
+import gc
 from functools import lru_cache
 
 import dagster as dg
@@ -12,6 +13,10 @@ from warehouse.orchestration.sensors import SETTLE_SECONDS, build_sensors
 from warehouse.project import Project
 
 JOB = "load"
+
+# What is imported by now lives as long as the process. Searching it for garbage, again and again
+# and once more at exit, would add half a second to each of Dagster's runs.
+gc.freeze()
 
 
 @lru_cache(maxsize=1)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import dagster as dg
+
 from warehouse.declarations.star import Star
 from warehouse.loading.batch import Options
 from warehouse.loading.load import Load
@@ -10,6 +12,14 @@ from warehouse.orchestration.definitions import JOB, build_definitions
 from warehouse.orchestration.run import Run
 from warehouse.problems import Problem
 from warehouse.project import Project
+
+# Capturing the command's output would take the terminal, and its progress line, away from it.
+_NO_CAPTURE = {
+    "compute_logs": {
+        "module": "dagster._core.storage.noop_compute_log_manager",
+        "class": "NoOpComputeLogManager",
+    }
+}
 
 
 def run_job(
@@ -26,10 +36,11 @@ def run_job(
         job = build_definitions(star, project).resolve_job_def(JOB)
         if not run.batch.result() or options.dry_run:
             return ended.result()
-        from warehouse.orchestration.event_log import open_instance  # While the load works.
+        from warehouse.orchestration.event_log import kept_open  # While the load works.
 
         try:
-            with open_instance(project.dagster_home()) as instance:
+            home = str(project.dagster_home())
+            with dg.DagsterInstance.local_temp(home, _NO_CAPTURE) as instance, kept_open(instance):
                 job.execute_in_process(
                     instance=instance,
                     resources={"load": run},

@@ -8,7 +8,9 @@ import dagster as dg
 from warehouse.declarations.errors import ErrorConfiguration
 from warehouse.declarations.star import Star
 from warehouse.loading.batch import Options
+from warehouse.loading.load import Load
 from warehouse.orchestration.run import Run
+from warehouse.orchestration.steps import EVENTS
 from warehouse.project import Project
 
 
@@ -31,6 +33,9 @@ def load_resource(star: Star, project: Project) -> dg.ResourceDefinition:
         config_schema=settings, description="The batch that this run stages and publishes."
     )
     def load(context: dg.InitResourceContext) -> Iterator[Run]:
+        from warehouse.orchestration.event_log import kept_open  # It is slow to import.
+
+        assert context.instance
         config = context.resource_config
         options = Options(
             accept=config.get("accept"),
@@ -45,7 +50,10 @@ def load_resource(star: Star, project: Project) -> dg.ResourceDefinition:
 
         with Run(star, project, options, on_wait) as run:
             run.start()
-            yield run
+            if _selects_gate(context.run):
+                run.submit("Judging the batch", Load.judge)
+            with kept_open(context.instance):
+                yield run
         if config["daily"] and (reader := run.load.engine.read()):
             from warehouse.report import write_report
 
@@ -53,3 +61,7 @@ def load_resource(star: Star, project: Project) -> dg.ResourceDefinition:
                 write_report(reader, project.report)
 
     return load
+
+
+def _selects_gate(run: dg.DagsterRun | None) -> bool:
+    return run is not None and EVENTS in (run.step_keys_to_execute or ())
