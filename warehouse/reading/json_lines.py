@@ -51,10 +51,15 @@ def split(block: bytes, blocks: Blocks) -> pl.DataFrame:
     return rows
 
 
+def _each(texts: pl.Series, work: pl.Expr) -> pl.Series:
+    """Only a streaming query shares one column's rows among the cores."""
+    return texts.to_frame().lazy().select(work).collect(engine="streaming").to_series()
+
+
 def _parse(rows: pl.DataFrame, source: Source) -> tuple[pl.DataFrame, list[str], pl.DataFrame]:
     """The sound lines' values by key, the keys that they have, and the other lines."""
     spellings = _declared_keys(rows["text"], source)
-    exact = rows.select(_numbers_as_text(spellings, source)).to_series()
+    exact = _each(rows["text"], _numbers_as_text(spellings, source))
     is_sound = exact.str.contains(r"^\s*\{")
     schema = dict.fromkeys([LINE, *map(json.loads, spellings)], pl.String)
     try:
@@ -76,7 +81,7 @@ def _decode(texts: pl.Series, schema: dict[str, type[pl.String]]) -> pl.DataFram
 
 def _declared_keys(texts: pl.Series, source: Source) -> dict[str, str]:
     """Each key, at any depth and as spelled, quotes and all, that means a declared column."""
-    found = texts.str.extract_all(KEY).explode().drop_nulls().unique()
+    found = _each(texts, TEXT.str.extract_all(KEY).explode().drop_nulls().unique())
     declared = {}
     for spelling in found.str.strip_chars_end(": \t").sort():
         with suppress(ValueError):
