@@ -73,6 +73,15 @@ def test_queries_that_race_publishes_see_one_batch(engine):
     assert answers <= {((number, number),) for number in (1, 2, 3, 4)}
 
 
+def test_the_version_moves_only_with_a_publish(engine):
+    before = engine.version()
+    with engine.begin(Path("here")) as session:
+        put(session, 2, [A])
+        assert engine.version() == before
+        session.publish()
+    assert engine.version() != before
+
+
 def test_new_columns_and_tables_show_only_when_published(engine):
     with engine.begin(Path("here")) as session:
         session.add_columns(A, {"extra": "BIGINT"})

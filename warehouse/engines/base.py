@@ -106,6 +106,10 @@ class Engine(ABC):
         """The published star, or None if there is none yet. Never waits for a writer."""
 
     @abstractmethod
+    def version(self) -> object:
+        """Something cheap to find that differs after each publish."""
+
+    @abstractmethod
     def begin(self, folder: Path, *, empty: bool = False) -> Session:
         """Start changing the star, or with `empty` building one that will replace it.
 

@@ -50,6 +50,9 @@ class DuckDB(Engine):
         reader.run("USE star")
         return reader
 
+    def version(self) -> object:
+        return version_of(self.file)
+
     def begin(self, folder: Path, *, empty: bool = False) -> Session:
         return DuckDBSession(self, folder, empty)
 

@@ -7,8 +7,7 @@ import xxhash
 
 from warehouse.declarations.star import Star
 from warehouse.engines import choose_engine
-from warehouse.engines.base import Reader
-from warehouse.engines.swapping import version_of
+from warehouse.engines.base import Engine, Reader
 from warehouse.loading.ledger import Ledger
 from warehouse.loading.outcome import attempt_of
 from warehouse.loading.shapes import fingerprint
@@ -39,11 +38,12 @@ def build_sensors(star: Star, project: Project, job_name: str) -> list[dg.Sensor
         )
         def sensor(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
             try:
-                stamp = _stamp(star, project)
+                engine = choose_engine(project.engine_url, project.database)
+                stamp = _stamp(star, project, engine)
                 seen, _, said = (context.cursor or "").partition(" ")
                 if stamp == seen:
                     return dg.SkipReason(said)
-                reader = choose_engine(project.engine_url, project.database).read()
+                reader = engine.read()
                 with reader or ExitStack():
                     answer = _tick(name, star, project, reader)
                 if stamp and isinstance(answer, dg.SkipReason):
@@ -57,15 +57,13 @@ def build_sensors(star: Star, project: Project, job_name: str) -> list[dg.Sensor
     return list(map(build, _DESCRIPTIONS))
 
 
-def _stamp(star: Star, project: Project) -> str | None:
+def _stamp(star: Star, project: Project, engine: Engine) -> str | None:
     """While this stays the same, so does a reason not to load. None if time alone may change it."""
-    if project.engine_url:
-        return None
     files = [file for s in star.sources for file in unsorted_files(project.landing / s.name)]
     if any(file.age < SETTLE_SECONDS for file in files):
         return None
     landed = "\0".join(f"{file.location}\0{file.stamp}" for file in files)
-    found = ascii((fingerprint(star), version_of(project.database.resolve()), landed))
+    found = ascii((fingerprint(star), project.engine_url, engine.version(), landed))
     return xxhash.xxh3_128_hexdigest(found.encode())
 
 

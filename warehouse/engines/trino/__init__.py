@@ -19,6 +19,11 @@ class Trino(Engine):
 
         return open_reader(self.address)
 
+    def version(self) -> object:
+        from warehouse.engines.trino.reader import published_version
+
+        return published_version(self.address)
+
     def begin(self, folder: Path, *, empty: bool = False) -> Session:
         from warehouse.engines.trino.session import TrinoSession
 

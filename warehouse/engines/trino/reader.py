@@ -1,5 +1,6 @@
 """Queries on the published star, through the views that every other reader uses."""
 
+from contextlib import closing
 from typing import Any
 
 from warehouse.engines.base import Reader
@@ -15,6 +16,12 @@ def over_views(address: Address, manifest: Manifest) -> Translator:
     for name, table in manifest.tables.items():
         translator.learn(name, table.columns)
     return translator
+
+
+def published_version(address: Address) -> int:
+    with closing(Client(address)) as client:
+        pointer = read_pointer(client)
+    return pointer.published.version if pointer else 0
 
 
 def open_reader(address: Address) -> Reader | None:
