@@ -6,20 +6,24 @@ import subprocess
 import sys
 from pathlib import Path
 
-import duckdb
+from warehouse.engines import choose_engine
 
 REPOSITORY = Path(__file__).parent.parent
 
 
 class Folder:
-    def __init__(self, root, original=REPOSITORY, parts=("assets", "checks", "landing")):
-        self.root = root
+    def __init__(
+        self, root, original=REPOSITORY, parts=("assets", "checks", "landing"), engine=None
+    ):
+        self.root, self.engine = root, engine
         for part in parts:
             shutil.copytree(original / part, root / part)
 
     def run(self, *words, status=0):
         """Run `python -m <words>`, check its exit status, and return what it printed."""
         variables = {k: v for k, v in os.environ.items() if not k.startswith("WAREHOUSE_")}
+        if self.engine:
+            variables = os.environ | {"WAREHOUSE_ENGINE": self.engine}
         done = subprocess.run(
             [sys.executable, "-m", *words],
             cwd=self.root,
@@ -42,8 +46,8 @@ class Folder:
         (self.root / file).write_text(text.replace(old, new))
 
     def rows(self, query):
-        with duckdb.connect(self.root / "data" / "warehouse.duckdb", read_only=True) as db:
-            return db.execute(query).fetchall()
+        with choose_engine(self.engine, self.root / "data" / "warehouse.duckdb").read() as reader:
+            return reader.rows(query)
 
     def value(self, query):
         return self.rows(query)[0][0]

@@ -1,9 +1,11 @@
 """The benchmark's workload gives the answers that plain SQL over its files gives."""
 
 import shutil
+from contextlib import nullcontext
 from decimal import Decimal
 
 from tests.projects import REPOSITORY, Folder
+from tests.trino import cluster
 
 WORKLOAD = REPOSITORY / "benchmarks" / "workload"
 ANSWERS = """
@@ -22,13 +24,14 @@ AFTER = {
 }
 
 
-def test_a_million_claims_in_two_deliveries(tmp_path):
-    folder = Folder(tmp_path, WORKLOAD / "project", ["assets", "checks"])
+def test_a_million_claims_in_two_deliveries(site, tmp_path):
+    folder = Folder(tmp_path, WORKLOAD / "project", ["assets", "checks"], site.url)
     shutil.copy(WORKLOAD / "generate.py", tmp_path)
     folder.run("generate", "deliveries", "--claims", "1000000", "--seed", "0")
     for delivery, answers in AFTER.items():
         shutil.copytree(
             tmp_path / "deliveries" / delivery, tmp_path / "landing", dirs_exist_ok=True
         )
-        folder.warehouse("load")
+        with cluster.both_nodes_reading() if site.url else nullcontext():
+            folder.warehouse("load")
         assert folder.rows(ANSWERS) == [answers]

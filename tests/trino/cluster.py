@@ -1,8 +1,10 @@
 """The cluster that `.ci/trino` starts, as a BI tool sees it. As a program, waits until it is up."""
 
 import os
+import threading
 import time
-from contextlib import closing, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
 from urllib.parse import urlsplit
 
 import pytest
@@ -31,6 +33,27 @@ def wait_for_nodes():
                 return
         time.sleep(1)
     raise TimeoutError("The cluster does not have two nodes that answer.")
+
+
+@contextmanager
+def both_nodes_reading():
+    """Check that each node reads many rows meanwhile. Trino soon forgets a task, so this polls."""
+    nodes, is_over = set(), threading.Event()
+
+    def watch():
+        while len(nodes) < 2 and not is_over.wait(2):
+            nodes.update(
+                ask("SELECT node_id FROM system.runtime.tasks WHERE raw_input_rows > 50000")
+            )
+
+    with ThreadPoolExecutor(1) as pool:
+        watching = pool.submit(watch)
+        try:
+            yield
+        finally:
+            is_over.set()
+    watching.result()
+    assert nodes == {("coordinator",), ("worker",)}
 
 
 if __name__ == "__main__":
