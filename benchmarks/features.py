@@ -4,15 +4,21 @@ python benchmarks/features.py [--rows 100000 5000000] [NAME ...]
 
 Each scenario is a star, and steps: deliveries to load, or commands to run. The last column is the
 large size's time per row over the small size's, so at most 1 means no faster than the input.
+
+xlsx needs the package xlsxwriter. PostgreSQL needs the `postgres` extra, and in BENCHMARK_POSTGRES
+the URL of a database in which the table `benchmark_sales` may be replaced.
 """
 
 import argparse
+import os
 import tempfile
 from pathlib import Path
 
 import duckdb
+import polars as pl
 from timing import Cost, print_header, print_row, warehouse
 
+DATABASE = "BENCHMARK_POSTGRES"
 PREAMBLE = """
 import datetime as dt
 import pandera.polars as pa
@@ -30,7 +36,7 @@ customers = source("customers", "id city day")
 customer = Dimension("customer", customers, key="id", changed_at="day", type2=["city"])
 sales = source("sales", "sale id day n")
 
-def simple(**settings):
+def simple(sales=sales, **settings):
     references = [Reference(customer, "id", **settings)]
     fact = Fact("sales", sales, key="sale", date="day", references=references)
     return Warehouse([customer], [fact])
@@ -68,6 +74,18 @@ SCENARIOS = {
     "plain; report; rollback": ("simple()", [PLAIN, "report", "rollback"]),
     "Parquet": ("simple()", [{"customers/1.parquet": customers(), "sales/1.parquet": sales()}]),
     "JSON Lines": ("simple()", [{"customers/1.jsonl": customers(), "sales/1.jsonl": sales()}]),
+    "xlsx (a twentieth of the rows)": (
+        "simple()",
+        [{"customers/1.csv": customers(), "sales/1.xlsx": sales() + " LIMIT {rows} // 20"}],
+    ),
+    "PostgreSQL; 1% more": (
+        """simple(source("sales", "sale id day n",
+            database=Postgres("BENCHMARK_POSTGRES", table="benchmark_sales", cursor="day")))""",
+        [
+            {"customers/1.csv": customers(), "replace": sales()},
+            {"append": sales().replace("'S'", "'T'") + " LIMIT {rows} // 100"},
+        ],
+    ),
     "half of the rows fail; replay": (
         "simple()",
         [{**PLAIN, "sales/1.csv": sales("CASE WHEN i % 2 = 0 THEN '1' ELSE 'x' END")}, "replay"],
@@ -172,6 +190,22 @@ SCENARIOS = {
 }
 
 
+def deliver(records: duckdb.DuckDBPyRelation, folder: Path, name: str) -> None:
+    """Land a file, or `replace` or `append` to the table in PostgreSQL."""
+    if name in ("replace", "append"):
+        from adbc_driver_postgresql.dbapi import connect
+
+        with connect(os.environ[DATABASE], autocommit=True) as server, server.cursor() as cursor:
+            cursor.adbc_ingest("benchmark_sales", records, mode=name)
+        return
+    path = folder / "landing" / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.suffix == ".xlsx":
+        pl.DataFrame(records).write_excel(path)
+    else:
+        records.query("records", f"COPY records TO '{path}'")
+
+
 def run(star: str, steps: list[dict[str, str] | str], size: int) -> list[Cost]:
     costs = []
     with tempfile.TemporaryDirectory() as name, duckdb.connect() as db:
@@ -179,8 +213,7 @@ def run(star: str, steps: list[dict[str, str] | str], size: int) -> list[Cost]:
         (folder / "assets.py").write_text(f"{PREAMBLE}\nstar = {star}\ndefs = star.definitions()\n")
         for step in steps:
             for file, query in step.items() if isinstance(step, dict) else ():
-                (folder / "landing" / file).parent.mkdir(parents=True, exist_ok=True)
-                db.execute(f"COPY ({query.format(rows=size)}) TO '{folder / 'landing' / file}'")
+                deliver(db.sql(query.format(rows=size)), folder, file)
             costs.append(warehouse(folder, step if isinstance(step, str) else "load"))
     return costs
 
@@ -195,7 +228,9 @@ if __name__ == "__main__":
         "Steps", f"{few:,} rows, s", f"{many:,} rows, s", "Peak MB", "Time per row, large to small"
     )
     for title, (star, steps) in SCENARIOS.items():
-        if not args.names or any(name in title for name in args.names):
+        if DATABASE in star and DATABASE not in os.environ:
+            print_row(title, f"needs {DATABASE}", "", "", "")
+        elif not args.names or any(name in title for name in args.names):
             small, large = run(star, steps, few), run(star, steps, many)
             growth = (
                 max(b.seconds / a.seconds for a, b in zip(small, large, strict=True)) * few / many

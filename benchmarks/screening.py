@@ -13,32 +13,18 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from datetime import date, datetime
+from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import pandera.polars as pa
 import polars as pl
 from pandera.errors import SchemaErrors
+from workload.project.checks import Claims
 
 from warehouse.declarations.source import Source
 from warehouse.reading.delivery import Delivery
 from warehouse.screening.screen import screen
-
-Money = Annotated[pl.Decimal, 12, 2]
-
-
-class Claims(pa.DataFrameModel):
-    claim_id: str
-    patient_id: str = pa.Field(nullable=True)
-    provider_id: str
-    service_date: date
-    diagnosis: str = pa.Field(str_matches=r"^[A-Z]\d\d$")
-    status: str = pa.Field(isin=["paid", "denied", "pending"])
-    units: int = pa.Field(ge=1)
-    billed: Money = pa.Field(ge=0)
-    paid: Money = pa.Field(ge=0)
-    created_at: datetime
 
 
 class CrossChecked(Claims):
