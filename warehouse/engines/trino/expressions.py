@@ -38,7 +38,7 @@ def rewritten(node: exp.Expr, type_of: TypeOf) -> exp.Expr | None:
 
     def as_text(value: exp.Expr) -> str:
         kind = type_of(value) or ""
-        if kind.startswith(text.PLAIN):
+        if kind.startswith(text.PLAIN) or isinstance(value, exp.Null):
             return f"CAST({written(value)} AS varchar)"
         return text.as_text(written(value))
 

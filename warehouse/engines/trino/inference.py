@@ -26,8 +26,8 @@ class Types:
             for name, kinds in table.items():
                 self.kinds[name] |= kinds
         for alias in tree.find_all(exp.TableAlias):
-            for column in alias.columns:
-                self.kinds[column.name.lower()].add(None)
+            for at, column in enumerate(alias.columns):
+                self.kinds[column.name.lower()] |= self._listed(alias.parent, at)
         self._columns = set(self.kinds)
         self._aliases = list(tree.find_all(exp.Alias))
         known = None
@@ -46,6 +46,17 @@ class Types:
         if isinstance(node, _PASS_TEXT_ON) and self.of(node.this) == "varchar":
             return "varchar"
         return node.meta.get("type") if isinstance(node, exp.Var) else None
+
+    def _listed(self, relation: exp.Expr | None, at: int) -> set[str | None]:
+        """The types in one column of VALUES. A cast from an unknown type is slow to plan."""
+        if not isinstance(relation, exp.Values):
+            return {None}
+        values = (row.expressions[at] for row in relation.expressions)
+        return {
+            "bigint" if value.is_int else self.of(value)
+            for value in values
+            if not isinstance(value, exp.Null)
+        }
 
     def may_be_column(self, select: exp.Select, name: str) -> bool:
         """Whether anything that a select can read may have a column of this name."""
