@@ -128,5 +128,5 @@ def test_an_idle_tick_opens_neither_the_warehouse_nor_a_file(site, monkeypatch):
     site.load(sales="A,north,1")
     site.wait()
     assert not site.tick()
-    monkeypatch.delattr(sensors, "choose_engine")
+    monkeypatch.setattr(type(site.engine), "read", None)
     assert not site.tick()

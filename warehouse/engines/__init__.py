@@ -1,17 +1,21 @@
 """Where the star is stored. Nothing outside this package knows which engine it is on."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from warehouse.engines.base import Engine
 from warehouse.problems import DeclarationError
 
+if TYPE_CHECKING:
+    from warehouse.engines.duckdb import Connect
 
-def choose_engine(url: str | None, database: Path) -> Engine:
-    """The engine that `url` names; with none, DuckDB on the file `database`."""
+
+def choose_engine(url: str | None, database: Path, connect: "Connect | None" = None) -> Engine:
+    """The engine that `url` names; with none, DuckDB on the file `database`, through `connect`."""
     if not url:
         from warehouse.engines.duckdb import DuckDB
 
-        return DuckDB(database)
+        return DuckDB(database, connect)
     if url.startswith("trino://"):
         from warehouse.engines.trino import Trino
 

@@ -38,8 +38,8 @@ _OLD_LAYOUTS = ("v0.", "v1.0.", "v1.1.", "v1.2.")
 
 
 class DuckDB(Engine):
-    def __init__(self, file: Path, connect: Connect = duckdb.connect) -> None:
-        self.file, self.connect = file.resolve(), connect
+    def __init__(self, file: Path, connect: Connect | None = None) -> None:
+        self.file, self.connect = file.resolve(), connect or duckdb.connect
         self.before_rebuild = file.absolute().with_suffix(".before-rebuild.duckdb")
 
     def read(self) -> Reader | None:

@@ -6,6 +6,7 @@ Dagster makes a new SQLAlchemy engine for every event, which costs more than sto
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import Lock
 
 import dagster as dg
 import sqlalchemy
@@ -14,22 +15,23 @@ from dagster._core.storage.event_log import SqliteEventLogStorage
 
 @contextmanager
 def kept_open(instance: dg.DagsterInstance) -> Iterator[None]:
-    """Any other kind of storage is left as it is."""
+    """Any other storage, and one that a later Dagster has reshaped, is left as it is."""
     storage = instance.event_log_storage
-    if not isinstance(storage, SqliteEventLogStorage):
+    if not (isinstance(storage, SqliteEventLogStorage) and hasattr(storage, "_connect")):
         yield
         return
     engines: dict[str, sqlalchemy.Engine] = {}
-    connect_anew = storage._connect
+    connect_anew, lock = storage._connect, Lock()
 
     @contextmanager
     def connect(shard: str) -> Iterator[sqlalchemy.Connection]:
-        if shard not in engines:
-            with connect_anew(shard) as first:  # Dagster makes the file and its tables.
-                url = first.engine.url
-            engines[shard] = sqlalchemy.create_engine(url, connect_args={"timeout": 30})
-        with engines[shard].begin() as connection:
-            yield connection
+        with lock:
+            if shard not in engines:
+                with connect_anew(shard) as first:  # Dagster makes the file and its tables.
+                    url = first.engine.url
+                engines[shard] = sqlalchemy.create_engine(url, connect_args={"timeout": 30})
+            with engines[shard].begin() as connection:
+                yield connection
         os.utime(storage.path_for_shard(shard))  # The UI watches this file, not SQLite's log.
 
     vars(storage)["_connect"] = connect

@@ -50,7 +50,7 @@ def load_resource(star: Star, project: Project) -> dg.ResourceDefinition:
 
         with Run(star, project, options, on_wait) as run:
             run.start()
-            if _selects_gate(context.run):
+            if context.run and _selects_gate(context.run):
                 run.submit("Judging the batch", Load.judge)
             with kept_open(context.instance):
                 yield run
@@ -63,5 +63,8 @@ def load_resource(star: Star, project: Project) -> dg.ResourceDefinition:
     return load
 
 
-def _selects_gate(run: dg.DagsterRun | None) -> bool:
-    return run is not None and EVENTS in (run.step_keys_to_execute or ())
+def _selects_gate(run: dg.DagsterRun) -> bool:
+    """A run that a sensor or a schedule starts lists no steps, and has them all."""
+    if run.step_keys_to_execute is not None:
+        return EVENTS in run.step_keys_to_execute
+    return (run.op_selection, run.asset_selection, run.asset_check_selection) == (None, None, None)

@@ -13,7 +13,6 @@ from dagster_duckdb import DuckDBResource
 
 from warehouse.declarations.star import Star
 from warehouse.engines import choose_engine
-from warehouse.engines.duckdb import DuckDB
 from warehouse.loading.batch import Options
 from warehouse.loading.load import Load
 from warehouse.orchestration.connections import connected
@@ -34,9 +33,8 @@ class Run:
         on_wait: Callable[[], None],
         on_step: Callable[[str], None] = lambda _: None,
     ) -> None:
-        engine = choose_engine(project.engine_url, project.database)
-        if isinstance(engine, DuckDB):
-            engine.connect = lambda: connected(DuckDBResource(database=":memory:"))
+        memory = DuckDBResource(database=":memory:")
+        engine = choose_engine(project.engine_url, project.database, lambda: connected(memory))
         self.load = Load(star, project, engine, options, on_wait)
         self.problem: Problem | None = None
         self._on_step = on_step
