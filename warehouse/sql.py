@@ -88,6 +88,13 @@ def either(conditions: Iterable[str]) -> str:
     return "(" + (" OR ".join(conditions) or "FALSE") + ")"
 
 
+def mapped(
+    expression: str, choices: Iterable[tuple[object, object]], otherwise: str = "NULL"
+) -> str:
+    cases = " ".join(f"WHEN {literal(old)} THEN {literal(new)}" for old, new in choices)
+    return f"CASE {expression} {cases} ELSE {otherwise} END"
+
+
 def union(relations: Iterable[object], columns: Iterable[str] = ()) -> str:
     listed = names(columns) or "*"
     selects = (f"SELECT {listed} FROM {relation} AS part" for relation in relations if relation)

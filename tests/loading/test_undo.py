@@ -107,6 +107,16 @@ def test_replay_loads_what_a_mended_screen_accepts(site, is_gone, through_query)
     site.expect("quality.quarantine", "source_line \n 3 \n 4")
 
 
+def test_replay_reports_a_record_again_only_if_it_fails_for_another_reason(site):
+    site.declare(facts=[Fact("sales", source("sales", "sale, amount int"), key="sale")])
+    site.load(sales="A,1 / A, / B,x")
+    site.declare(facts=[Fact("sales", source("sales", "sale, amount int?"), key="sale")])
+    assert site.load({"replay": ()}).counts["fact_sales"].rejected == 2
+    assert site.events() == [(3, "Missing"), (4, "WrongType"), (3, "KeyDuplicate")]
+    site.expect("quality.quarantine", "source_line \n 3 \n 4")
+    site.expect("history.quarantine", "source_line retired_reason \n 3 replayed")
+
+
 def test_replay_leaves_pending_files_and_refuses_an_unknown_source(site):
     declare_sales(site)
     site.load(sales="S1,10 / S1,20")

@@ -119,6 +119,23 @@ def test_a_corrected_outlier_leaves_no_trace_in_its_days_sum(site):
     assert site.rows(totals) == [(2, 1e20)]
 
 
+def test_a_sum_too_large_for_a_float_can_be_corrected(site):
+    sales = source("sales", "sale, day date, amount float")
+    site.declare(facts=[Fact("sales", sales, key="sale", date="day", rules=[SumJump("amount")])])
+    site.load(sales="A,2025-03-01,1.7e308 / B,2025-03-01,1.7e308")
+    site.load(sales="A,2025-03-01,1 / B,2025-03-01,2")
+    site.expect("quality.daily_figure WHERE column_name = 'amount'", "records total \n 2 3.0")
+
+
+def test_a_snapshots_record_counts_once_on_the_day_of_its_change(site):
+    shops = source("shops", "id, changed date")
+    site.declare([Dimension("shop", shops, key="id", changed_at="changed", snapshot=True)])
+    site.deliver("shops", "A,2025-03-01")
+    site.load(shops="A,2025-03-01 / B,2025-03-01")
+    site.load(shops="A,2025-03-01 / B,2025-03-02")
+    site.expect("quality.daily_figure", "day records \n 03-01 2 \n 03-02 1")
+
+
 def test_a_rule_added_later_has_the_whole_history(site):
     declare(site)
     site.load(sales=days([2] * 28))

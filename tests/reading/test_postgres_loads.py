@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness import source
 from tests.reading.conftest import PASSWORD
-from warehouse import Dimension, Fact, Postgres
+from warehouse import Dimension, Fact, Postgres, Query
 
 TOTAL = "SELECT sum(n) FROM presentation.fact_sales"
 
@@ -49,14 +49,30 @@ def test_a_row_behind_the_mark_loads_once(site, shop, cursor, key):
         "ALTER TABLE restored RENAME TO loaded_sales",
     ],
 )
-def test_a_rewritten_table_adds_no_keyless_fact_twice(site, shop, change):
-    site.declare(facts=[Fact("sales", sales("id"))])
+@pytest.mark.parametrize("is_queried", [False, True])
+def test_a_rewritten_table_adds_no_keyless_fact_twice(site, shop, change, is_queried):
+    query = Query("sold", "SELECT * FROM sales", [sales("id")])
+    site.declare(facts=[Fact("sales", query if is_queried else sales("id"))])
     for row in ("6, 1), (6, 1", "7, 2", "8, 4"):
         shop(f"INSERT INTO loaded_sales VALUES ({row})")
         site.load()
     shop(f"INSERT INTO loaded_sales VALUES (6, 1); {change}")
     counts = site.load().counts["fact_sales"]
     assert (counts.loaded, counts.unchanged, site.value(TOTAL)) == (1, 5, 19)
+
+
+@pytest.mark.parametrize("key", [None, "id"])
+def test_a_rewritten_table_has_no_row_rejected_twice(site, shop, key):
+    site.declare(facts=[Fact("sales", sales("id"), key=key)])
+    for change in (
+        "INSERT INTO {} VALUES (6, NULL)",
+        "INSERT INTO {} VALUES (7, 1)",
+        "ALTER TABLE {} ALTER n TYPE bigint",
+    ):
+        shop(change.format("loaded_sales"))
+        site.load()
+    assert site.events("error_reason") == [("Missing",)]
+    assert site.value("SELECT count(*) FROM quality.quarantine") == 1
 
 
 @pytest.mark.parametrize("cursor", [None, "id"])

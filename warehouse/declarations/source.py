@@ -90,7 +90,8 @@ class Source(Declaration):
 
     def may_be_null(self, column: str) -> bool:
         """Whether a record can get past the schema with no value in this column."""
-        return self.is_nullable(column) or self.on_error.get(column) in ("note", "flag")
+        actions = {self.on_error.get(column), self.on_error.get("not_nullable")}
+        return self.is_nullable(column) or bool(actions & {"note", "flag"})
 
     def default(self, column: str) -> pl.Expr | None:
         """What stands in for a missing value: the schema's default, or else zero or blank."""

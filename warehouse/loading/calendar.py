@@ -43,11 +43,11 @@ def extend_calendar(batch: Batch) -> None:
         "year": "year(d)",
         "quarter": "quarter(d)",
         "month": "month(d)",
-        "month_name": _named("month(d)", _MONTHS),
+        "month_name": sql.mapped("month(d)", enumerate(_MONTHS.split(), 1)),
         "day": "day(d)",
         "day_of_year": "dayofyear(d)",
         "day_of_week": "isodow(d)",
-        "day_name": _named("isodow(d)", _DAYS),
+        "day_name": sql.mapped("isodow(d)", enumerate(_DAYS.split(), 1)),
         "iso_year": "isoyear(d)",
         "iso_week": "week(d)",
         "is_weekend": "isodow(d) >= 6",
@@ -58,8 +58,3 @@ def extend_calendar(batch: Batch) -> None:
 def _index(month: int) -> int:
     """From yyyymm to a count of months."""
     return month // 100 * 12 + month % 100 - 1
-
-
-def _named(number: str, names: str) -> str:
-    cases = " ".join(f"WHEN {n} THEN '{name}'" for n, name in enumerate(names.split(), 1))
-    return f"CASE {number} {cases} END"

@@ -11,7 +11,7 @@ from warehouse import sql
 from warehouse.engines.base import Session
 from warehouse.layout import CHANGED, FORMAT_VERSION, TRAIL, trail_of
 from warehouse.loading.state import State
-from warehouse.loading.work import Work
+from warehouse.loading.work import Work, together
 
 _ROWS_AT_ONCE = 1000
 _NUMBERS = count(1)
@@ -54,17 +54,18 @@ class Changes:
         count = self.session.repeated(name, f"SELECT {hashed} AS hashed FROM {rows} AS r")
         return Work(f"work.{name}", count)
 
-    def one_each(self, rows: Work, key: str, columns: list[str]) -> str:
+    def one_each(self, rows: Work, key: str, columns: list[str]) -> Work:
         """One row for each value of an integer column, with the least of each other column.
 
         Most values have one row as it is, and grouping text is slow, so only the rest are grouped.
         """
         if not (several := self.repeated(rows, key)):
-            return str(rows)
+            return rows
         has_several = f"{key} IN (SELECT hashed FROM {several})"
         least = sql.selecting({column: f"min({sql.quote(column)})" for column in columns})
         merged = f"(SELECT {key}, {least} FROM {rows.where(has_several)} AS r GROUP BY {key})"
-        return sql.union([rows.where(f"NOT {has_several}"), merged], [key, *columns])
+        single = rows.where(f"NOT {has_several}")
+        return together([single, Work(merged, several.count)], [key, *columns])
 
     def keep(self, label: str, work: Work, columns: Iterable[str] = ()) -> Work:
         """A relation as it is now, with an exact count."""

@@ -14,7 +14,7 @@ from warehouse.loading.intake import Intake
 from warehouse.loading.querying import Runner, Supplied
 from warehouse.loading.rewrites import repeated_by
 from warehouse.loading.waiting import QUARANTINE, SUSPENSE
-from warehouse.loading.work import Work, is_in, together
+from warehouse.loading.work import Work, together
 from warehouse.records import PER_DELIVERY
 
 
@@ -120,7 +120,7 @@ class Derivation:
         if self.gone:
             is_gone = f"{sql.origin_of('r')} IN (SELECT _record FROM {self.gone} AS g)"
             mended = batch.table(QUARANTINE).where(f"{holder.own} AND {is_gone}")
-            batch.retire(QUARANTINE, f"{holder.own} AND {is_in(mended)}", "rewritten")
+            waiting.end(QUARANTINE, batch, holder, mended, "rewritten")
         lost = feed.gone.where(f"NOT {feed.is_held}")
         held = batch.table(QUARANTINE).where(holder.own)
         if batch.options.replay is None:
@@ -204,8 +204,7 @@ class Derivation:
         return self.batch.table(SUSPENSE).where(self.waiter.own)
 
     def _end_waits(self, records: Work, reason: str) -> None:
-        if records:
-            self.batch.retire(SUSPENSE, f"{self.waiter.own} AND {is_in(records)}", reason)
+        waiting.end(SUSPENSE, self.batch, self.waiter, records, reason)
 
     def _suspend(self, name: str, dropped: Work) -> None:
         """Let the records that a join drops wait, unless a later file has corrected them."""

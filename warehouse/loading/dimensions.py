@@ -2,7 +2,7 @@
 
 from warehouse import sql
 from warehouse.declarations.dimension import Dimension
-from warehouse.loading import snapshots, waiting
+from warehouse.loading import snapshots, timeline, waiting
 from warehouse.loading.batch import Batch
 from warehouse.loading.holder import Holder
 from warehouse.loading.intake import Intake
@@ -15,7 +15,7 @@ from warehouse.loading.suspense import suspend
 from warehouse.loading.versions import only_versions, versions
 from warehouse.loading.volume import judge_volume
 from warehouse.loading.waiting import SUSPENSE
-from warehouse.loading.work import Work, is_in, together
+from warehouse.loading.work import Work, together
 
 
 class DimensionLoad:
@@ -48,7 +48,7 @@ class DimensionLoad:
     def _store(self) -> None:
         batch, holder, intake = self.batch, self.holder, self.intake
         gone = batch.retired_from(holder.records)
-        intake.records = judge_volume(batch, holder, intake.records, gone)
+        intake.records = judge_volume(batch, holder, intake.records, gone, self._news())
         records = intake.records
         files = snapshots.Snapshots(batch, holder, intake) if self.dimension.snapshot else None
         if files:
@@ -57,14 +57,14 @@ class DimensionLoad:
         if records:
             own = {column: f"r.{sql.quote(column)}" for column in holder.record_columns}
             own["_removed"], origin = holder.is_deletion("r"), f"{records} AS r"
-            own["_at"] = snapshots.time_of(batch, holder, "r") if holder.timed_by else "d.instant"
+            own["_at"] = timeline.time_of(batch, holder, "r") if holder.timed_by else "d.instant"
             if not holder.timed_by:
                 origin += f" JOIN ledger.delivery AS d ON d.delivery_id = {sql.delivery_of('r')}"
             self.counts.loaded += batch.add(holder.records, own, origin)
         if files and records:
             files.delete_latecomers(batch.state.last("delivery"))
         if departed := intake.withdrawals.departed:
-            latest = snapshots.last_known(
+            latest = timeline.last_known(
                 holder, batch.table(holder.records).matching(departed, holder.key)
             )
             members = f"""(
@@ -72,10 +72,19 @@ class DimensionLoad:
                 JOIN {departed} AS g ON {sql.equal("g", "k", holder.key)} AND NOT k._removed
                 JOIN ledger.delivery AS d ON d.delivery_id = g.__delivery
             )"""
-            at = snapshots.not_before_last("k.__instant")
-            self.counts.deleted += snapshots.add_removals(
+            at = timeline.not_before_last("k.__instant")
+            self.counts.deleted += timeline.add_removals(
                 batch, holder, Work(members, 1), "k.__delivery", at
             )
+
+    def _news(self) -> Work:
+        """The records that count on their day. A snapshot repeats those of earlier days."""
+        holder, records = self.holder, self.intake.records
+        if not (self.dimension.snapshot and holder.timed_by) or self.dimension.is_dated_snapshot:
+            return records
+        return records.unmatched(self.batch.table(holder.records), holder.identity).first_of_each(
+            holder.identity, "_record"
+        )
 
     def _admit(self) -> Work:
         """Screen new and waiting records' references, and return those that count from now on."""
@@ -110,7 +119,7 @@ class DimensionLoad:
             still = waiting.overtaken(lapsed, batch.table(holder.records), holder)
             changing = together([changing, lapsed.without(still)])
         if changing := batch.keep("changing", changing):
-            batch.retire(SUSPENSE, f"{holder.own} AND {is_in(changing)}", "corrected")
+            waiting.end(SUSPENSE, batch, holder, changing, "corrected")
             columns = [column for column in batch.state.layouts[SUSPENSE] if column != "_batch"]
             batch.copy(SUSPENSE, changing, columns, _listed="NOT r._listed")
 

@@ -1,5 +1,7 @@
 """Write a batch's findings to the error-event schema."""
 
+from itertools import count
+
 from warehouse import sql
 from warehouse.loading.changes import Changes
 from warehouse.loading.findings import COLUMNS, Findings
@@ -31,7 +33,7 @@ def gather_events(changes: Changes, findings: Findings) -> Work:
         "events",
         f"""
         SELECT part, _record, row_number() OVER (ORDER BY part, _record) AS event,
-               max({_mapped("action", _ACTIONS, range(len(_ACTIONS)))}) AS grade
+               max({sql.mapped("action", zip(_ACTIONS, count()))}) AS grade
         FROM {failures} AS f GROUP BY part, _record
         """,
     )
@@ -62,8 +64,8 @@ def write_events(changes: Changes, events: Work, screens: list[Screen], date_key
         **{column: f"e.{column}" for column in place},
         "source_record_id": "e.record_id",
         "screen_key": "s.screen_key",
-        "severity": _mapped("e.grade", range(len(_ACTIONS)), _SEVERITIES),
-        "action": _mapped("e.grade", range(len(_ACTIONS)), _ACTIONS),
+        "severity": sql.mapped("e.grade", enumerate(_SEVERITIES)),
+        "action": sql.mapped("e.grade", enumerate(_ACTIONS)),
         "_content": "e.content",
     }
     details = {"error_event_key": f"{last} + event", "error_reason": "reason"}
@@ -121,8 +123,3 @@ def _screen_keys(changes: Changes, screens: list[Screen]) -> dict[str, int]:
             )
     changes.write("quality.dim_screen", rows)
     return {screen.name: known[screen.name, screen.definition] for screen in screens}
-
-
-def _mapped(expression: str, old: list[str] | range, new: list[str] | range) -> str:
-    cases = (f"WHEN {sql.literal(a)} THEN {sql.literal(b)}" for a, b in zip(old, new, strict=True))
-    return f"CASE {expression} {' '.join(cases)} END"

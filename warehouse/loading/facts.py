@@ -5,7 +5,6 @@ is kept in the holder's `records`, so that the order of deliveries never matters
 """
 
 from warehouse import sql
-from warehouse.loading import waiting
 from warehouse.loading.batch import Batch
 from warehouse.loading.holder import Holder
 from warehouse.loading.intake import Intake
@@ -27,7 +26,7 @@ class FactLoad:
         """Decide which rows enter and leave, and hold a place for the members that they lack."""
         batch, holder, counts = self.batch, self.holder, self.counts
         columns, fresh = holder.record_columns, self.intake.records
-        held = waiting.waiting_in(SUSPENSE, batch, holder)
+        held = batch.keep("waiting", batch.table(SUSPENSE).where(holder.own), ["_record"])
         contest = self._contest(held)
         losers = contest.where("_record <> winner")
         winners = together([contest.where("_record = winner"), held.without(losers)], ["_record"])

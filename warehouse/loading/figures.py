@@ -1,4 +1,4 @@
-"""Each table's daily figures, kept up from what enters and leaves, so that no rule rescans it."""
+"""Each table's daily figures, kept up from what enters and leaves, so that no rule scans it."""
 
 from collections import defaultdict
 from datetime import date
@@ -24,8 +24,8 @@ class DailyFigures:
         self.batch, self.holder, self.dated_by = batch, holder, holder.table.dated_by
         self.of: dict[str, dict[date, Figures]] = defaultdict(dict)
         stored = f"""
-            SELECT column_name, day, sum(records), sum(nulls), sum(zeros), sum(total) FROM {_TABLE}
-            WHERE target_table = {sql.literal(holder.name)} GROUP BY column_name, day
+            SELECT column_name, day, sum(records), sum(nulls), sum(zeros), coalesce(sum(total), 0)
+            FROM {_TABLE} WHERE target_table = {sql.literal(holder.name)} GROUP BY column_name, day
         """
         for column, day, *figures in batch.session.rows(stored) if batch.table(_TABLE) else []:
             self.of[column][day] = Figures(*figures)
@@ -73,8 +73,10 @@ class DailyFigures:
             AND day IN ({sql.literals(days)})
         """
         self.batch.retire(_TABLE, is_spoiled, "counted again")
+        filled = [day for day in days if self.of[column][day].records]
         self.of[column] |= dict.fromkeys(days, Figures())
-        self._count(stored.where(f"{self.day} IN ({sql.literals(days)})"), [column], 1)
+        if filled:
+            self._count(stored.where(f"{self.day} IN ({sql.literals(filled)})"), [column], 1)
 
     def _dated(self, rows: Work) -> Work:
         dated = Work(f"(SELECT r.*, {self.day} AS __day FROM {rows} AS r)", rows.count)
@@ -108,4 +110,5 @@ class DailyFigures:
         nulls = f"count(*) - count({name})" if column else "0"
         zero = {"number": "0", "text": "''"}.get(kind)
         zeros = f"count(CASE WHEN {name} = {zero} THEN 1 END)" if zero else "0"
-        return f"{nulls}, {zeros}, " + (f"CAST(sum({name}) AS DOUBLE)" if kind == "number" else "0")
+        finite = f"greatest(least(coalesce(CAST(sum({name}) AS DOUBLE), 0), 1e300), -1e300)"
+        return f"{nulls}, {zeros}, {finite if kind == 'number' else 0}"

@@ -78,7 +78,10 @@ class Findings:
                 self.blocks.append(Block(one.message, one.can_accept))
         for start in range(0, len(rows), 500):
             part = rows[start : start + 500]
-            self._keep(place, Work(sql.values(COLUMNS, part), len(part)), {row[3] for row in part})
+            listed = Work(sql.values(COLUMNS, part), len(part))
+            if len(part) > 20:  # Or one statement would have to spell out every event, twice.
+                listed = self.changes.keep("reported", listed)
+            self._keep(place, listed, {row[3] for row in part})
 
     def log(self, place: Place, failures: Work, *, can_accept: bool = False) -> None:
         """Count records' failures, and keep those that the error configuration reports."""

@@ -30,13 +30,17 @@ class Intake:
         self.records = self.rivals = self.faults = self.rejections = self.gone = Work()
         self._failures: list[tuple[Place, Work]] = []
         self._rejected: list[Work] = []
-        self._dropped: list[Work] = []
-        self._unchanged: list[Work] = []
-        self._narrowed: tuple[Work, list[Work]] = self.delivered, []
-        """Where the passing records are, and what is known not to be there."""
+        self._set_aside: list[Work] = []
+        self._old_news: list[Work] = []
+        """Records that say nothing new, and whose failures have had their events."""
+        self._candidates, self._known_absent = self.delivered, 0
+        """They hold all that pass, and none of the first so many that were set aside."""
 
-    def run(self) -> None:
+    def run(self, *, is_keyless: bool) -> None:
+        """`is_keyless` says that nothing tells a corrected record from a new one."""
         batch, holder, feed = self.batch, self.holder, self.feed
+        if is_keyless:
+            self.withdrawals.refuse_unless_told()
         self.withdrawals.revoke()
         revoked = len(self.withdrawals.withdrawn)  # These may come again, under the same number.
         self._screen_schema()
@@ -48,14 +52,15 @@ class Intake:
         rivals = duplicates.find_rivals(batch, holder, self._passing, stored)
         self._drop_repeats(rivals)
         whole = self._passing
-        rewrite = Rewrite(batch, holder, feed) if feed.previous else None
+        rewrite = Rewrite(batch, holder, feed, is_keyless) if feed.previous else None
         if rewrite and not self.is_snapshot:
             self._drop_unchanged(unchanged := rewrite.unchanged(self._passing))
             self.gone = rewrite.gone(unchanged)
             if unchanged.count * 2 > self.delivered.count:
-                self._narrowed = batch.keep("changed", self._passing), self._set_aside
+                self._candidates = batch.keep("changed", self._passing)
+                self._known_absent = len(self._set_aside)
         self.withdrawals.settle(self.gone or feed.gone, self.delivered, whole, self._passing)
-        self._dropped.append(self.withdrawals.regrouped)
+        self._set_aside.append(self.withdrawals.regrouped)
         self.counts.superseded += self.withdrawals.regrouped.count
         flags = self._screen_across_records()
         self._quarantine(rewrite)
@@ -75,16 +80,11 @@ class Intake:
                 self.records, holder.record_columns, screen, is_flagged
             )
         for place, failures in self._failures:
-            batch.findings.log(place, failures.without(*self._unchanged))
-
-    @property
-    def _set_aside(self) -> list[Work]:
-        return [*self._rejected, *self._dropped]
+            batch.findings.log(place, failures.without(*self._old_news))
 
     @property
     def _passing(self) -> Work:
-        records, aside = self._narrowed
-        return records.without(*(work for work in self._set_aside if work not in aside))
+        return self._candidates.without(*self._set_aside[self._known_absent :])
 
     def _as_stored(self, records: Work) -> Work:
         """With a NULL for each column that is stored but no longer declared."""
@@ -106,7 +106,7 @@ class Intake:
             """,
         )
         if self.faults:
-            self._narrowed = self.delivered.where(f"_severity < {REJECT}"), []
+            self._candidates = self.delivered.where(f"_severity < {REJECT}")
         reported = self.faults if self.feed.logs_faults else self.faults.among(self.feed.unreported)
         self._failures.append((self.holder.place, reported))
 
@@ -114,6 +114,7 @@ class Intake:
         if failures:
             self._failures.append((place, failures))
             self._rejected.append(failures)
+            self._set_aside.append(failures)
 
     def _drop_repeats(self, rivals: Work) -> None:
         if self.feed.is_held and self.holder.replaces:
@@ -123,18 +124,19 @@ class Intake:
         repeats = duplicates.repeats(self.batch, self.holder, rivals)
         answer = self.holder.table.duplicates if self.holder.table else None
         if answer in ("first", "last"):
-            self._dropped.append(repeats)
+            self._set_aside.append(repeats)
             self.counts.superseded += repeats.count
         elif answer == "halt":  # It is the pair that halts, even if each line is old news.
             self.batch.findings.log(self.holder.place, repeats.without(self.feed.again))
             self._rejected.append(repeats)
+            self._set_aside.append(repeats)
         else:
             self._reject(self.holder.place, repeats)
 
     def _drop_unchanged(self, repeated: Work) -> None:
         carry(self.batch, self.holder, repeated)
-        self._dropped.append(repeated)
-        self._unchanged.append(repeated)
+        self._set_aside.append(repeated)
+        self._old_news.append(repeated)
         self.counts.unchanged += repeated.count
 
     def _screen_across_records(self) -> list[tuple[str, Work]]:
@@ -188,6 +190,8 @@ class Intake:
         self.rejections = together([fatal, *self._rejected], list(COLUMNS))
         records = self.delivered, self._passing, self.rejections
         quarantine = Quarantine(self.batch, self.holder, self.feed, *records, rewrite)
-        self.counts.rejected += quarantine.update(self._unchanged)
+        self.counts.rejected += quarantine.update(self._old_news)
         self._drop_unchanged(quarantine.forgotten)
-        self._unchanged += [quarantine.requeued, self.feed.again.among(quarantine.rejected)]
+        self._old_news += [quarantine.requeued, quarantine.unmended]
+        # A halting record that comes again stays in quarantine, and blocks nothing.
+        self._old_news.append(self.feed.again.among(self.rejections.where("action = 'halt'")))

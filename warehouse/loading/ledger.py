@@ -83,10 +83,6 @@ class Ledger:
         is_published = published is not None and published.content == content
         return not is_published and (source, name, content) not in self.set_aside
 
-    def pending(self, source: str, pattern: str | None) -> list[LandedFile]:
-        files = self.landed(source, pattern)
-        return [file for file, content in files if self.is_pending(source, file.name, content)]
-
     def remember_contents(self) -> None:
         if self.contents.seen != self.contents.known:
             self.project.remember("contents", self.contents.seen)

@@ -123,9 +123,7 @@ class Load:
         holder = self.holders[f"stg_{source.name}"]
         intake = Intake(self.batch, holder, self.stage(source).feed(holder), [])
         tables = self._tables_of(source)
-        if any(not table.key for table in tables) or not (tables or holder.named_by):
-            intake.withdrawals.refuse_unless_told()
-        intake.run()
+        intake.run(is_keyless=not (all(t.key for t in tables) if tables else holder.named_by))
         intake.counts.loaded += self.batch.copy(
             holder.records, intake.records, holder.record_columns
         )
@@ -147,9 +145,7 @@ class Load:
             Lookup(self.batch, holder, self.holders[r.dimension.table], r) for r in table.references
         ]
         intake = Intake(self.batch, holder, feeder.feed(holder), lookups)
-        if not holder.key:
-            intake.withdrawals.refuse_unless_told()
-        intake.run()
+        intake.run(is_keyless=not holder.key)
         kind = DimensionLoad if isinstance(table, Dimension) else FactLoad
         load = kind(self.batch, holder, intake, lookups)
         load.prepare()

@@ -29,8 +29,13 @@ class Quarantine:
         if rejections:
             listed = f"SELECT DISTINCT _record FROM {rejections} AS f"
             self.rejected = batch.scratch("rejected", listed)
+        self.unmended = self._unmended()
+        """Records that come again, and wait on for the very reason for which they did."""
         before = rewrite.rejected_before() if rewrite else Work()
-        suspects = together([self.rejected, self._once_rejected(before, passing)], ["_record"])
+        entering = self.rejected
+        if self.unmended:
+            entering = batch.keep("entering", entering.without(self.unmended))
+        suspects = together([entering, self._once_rejected(before, passing)], ["_record"])
         self.texts = self._text_of(suspects)
         seen = self._seen_before(before)
         self.requeued = seen.where("is_waiting")
@@ -44,27 +49,32 @@ class Quarantine:
         known = [self.requeued, self.forgotten, feed.again]
         new = self.rejected.without(*known)
         batch.rejected.append(batch.keep("newly_rejected", new) if any(known) else new)
-        self._end(feed.again, "replayed")
-        self._end(self._rewritten(), "rewritten")
+        self._end(feed.again.without(self.unmended), "replayed")
+        self._end(self._rewritten().without(self.unmended), "rewritten")
         can_be_overtaken = batch.table(QUARANTINE) or len(feed.deliveries) > 1
         is_listed = "TRUE"
         if not feed.logs_faults:
             tests = [f"f.screen LIKE {sql.literal(holder.screen('%'))}"]
             tests += [f"f.{is_in(feed.unreported)}"] if feed.unreported else []
             is_listed = sql.either(tests)
-        failures = self.rejections.without(self.forgotten) if self.rejected else Work()
+        failures = self.rejections.without(self.forgotten, self.unmended) if self.texts else Work()
         count = waiting.hold(QUARANTINE, batch, holder, failures, self.texts, is_listed)
         if can_be_overtaken:
             news = self.delivered.without(*old_news, *known)
             self._end(waiting.overtaken(self._held(), news, holder), "corrected")
-        return count
+        return count + self.unmended.count
 
     def _held(self) -> Work:
         return self.batch.table(QUARANTINE).where(self.holder.own)
 
     def _end(self, records: Work, reason: str) -> None:
-        if records:
-            self.batch.retire(QUARANTINE, f"{self.holder.own} AND {is_in(records)}", reason)
+        waiting.end(QUARANTINE, self.batch, self.holder, records, reason)
+
+    def _unmended(self) -> Work:
+        if not (failures := self.rejections.among(self.feed.again)):
+            return Work()
+        same = self._held().matching(waiting.reasons(self.batch, failures), ["_record", "reason"])
+        return self.batch.keep("unmended", same, ["_record"])
 
     def _rewritten(self) -> Work:
         """What rewritten files have mended, moved or, if their source says so, dropped."""

@@ -152,6 +152,8 @@ class Lookup:
                   AND f.column_name IN ({sql.literals(self.reference.column)})
             )"""
         value, columns = sql.as_text(list(self.keys), "m"), ", ".join(self.reference.column)
+        action = sql.mapped("m.answer", _ACTIONS.items(), "m.answer")
+        outcome = sql.mapped("m.answer", _OUTCOMES.items(), "''")
         hint = "' (member ''' || lookalike.name || ''' differs only in case)'"
         return self.batch.scratch(
             "unmatched",
@@ -161,12 +163,12 @@ class Lookup:
                    CASE WHEN NOT m.is_null THEN 'KeyNotFound'
                         WHEN m.answer = 'unknown' THEN 'NullKeyConvertedToUnknown'
                         ELSE 'NullKeyNotAllowed' END AS reason,
-                   {value} AS value, {_by_answer(_ACTIONS, "m.answer")} AS action,
+                   {value} AS value, {action} AS action,
                    CASE WHEN m.is_null THEN {sql.literal(f"{columns} is empty")}
                         ELSE {sql.literal(f"{columns} '")} || {value}
                              || {sql.literal(f"' is not in {self.member.name}")}
                              || coalesce({hint}, '')
-                   END || ': ' || {_by_answer(_OUTCOMES, "''")} || '.' AS message
+                   END || ': ' || {outcome} || '.' AS message
             FROM {misses} AS m
             LEFT JOIN {self._lookalikes(misses)} AS lookalike ON lookalike.folded = lower({value})
             WHERE NOT m.is_null OR m.answer <> 'unknown' OR {is_reported}
@@ -201,11 +203,6 @@ class Lookup:
               AND lower({name}) IN (SELECT lower({sql.as_text(list(self.keys))}) FROM {misses} AS m)
             GROUP BY 1
         )"""
-
-
-def _by_answer(choices: dict[str, str], otherwise: str) -> str:
-    cases = " ".join(f"WHEN '{answer}' THEN '{choice}'" for answer, choice in choices.items())
-    return f"CASE m.answer {cases} ELSE {otherwise} END"
 
 
 def turned_away(

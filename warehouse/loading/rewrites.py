@@ -48,17 +48,18 @@ def held_by_a_file(holder: Holder) -> str:
 
 
 class Rewrite:
-    def __init__(self, batch: Batch, holder: Holder, feed: Feed) -> None:
+    def __init__(self, batch: Batch, holder: Holder, feed: Feed, is_keyless: bool) -> None:
         self.batch, self.holder, previous = batch, holder, feed.previous
-        # With no key to tell an old row by, only a comparison with every extract finds it.
-        self.repeats_all = feed.starts_over and not holder.named_by
+        self.starts_over = feed.starts_over
         self.pairs = sql.values({"delivery_id": "BIGINT", "previous": "BIGINT"}, previous.items())
         self.is_rewritten = f"{sql.delivery_of('r')} IN ({sql.literals(previous)})"
         self.stored = holder.stored(batch).where(f"NOT {IS_IMPLIED}")
         table = holder.table
         self.group = tuple(table.group) if isinstance(table, Bridge) and table.weight else ()
         left_out = [self._retired(t, REGROUPED) for t in holder.record_tables if self.group]
-        self.before = self._content(together([self.stored, *left_out], holder.record_columns))
+        records = together([self.stored, *left_out], holder.record_columns)
+        # With no key to tell an old row by, only a comparison with every extract finds it.
+        self.before = self._content(records, is_all=self.starts_over and is_keyless)
 
     def unchanged(self, records: Work) -> Work:
         """The records that their file already held, each with that `original`."""
@@ -117,17 +118,14 @@ class Rewrite:
         batch, own = self.batch, self.holder.own
         waiting = batch.table(QUARANTINE).where(own)
         ended = self._retired(QUARANTINE, "corrected").where(own)
-        columns = "_record, source_record_id, record"
-        both = together(
-            [
-                Work(
-                    f"(SELECT DISTINCT {columns}, {flag} AS is_waiting FROM {rows} AS r)",
-                    rows.count,
-                )
-                for rows, flag in ((waiting, "TRUE"), (ended.without(waiting), "FALSE"))
-            ]
-        )
-        return batch.keep("rejected_before", self._content(both))
+
+        def listed(rows: Work, flag: str) -> Work:
+            columns = f"_record, source_record_id, record, {flag} AS is_waiting"
+            return Work(f"(SELECT DISTINCT {columns} FROM {rows} AS r)", rows.count)
+
+        still = self._content(listed(waiting, "TRUE"), is_all=self.starts_over)
+        corrected = self._content(listed(ended.without(waiting), "FALSE"))
+        return batch.keep("rejected_before", together([still, corrected]))
 
     def _retired(self, table: str, reason: str) -> Work:
         return self.batch.table(trail_of(table)).where(
@@ -136,10 +134,11 @@ class Rewrite:
             )"""
         )
 
-    def _content(self, rows: Work) -> Work:
+    def _content(self, rows: Work, *, is_all: bool = False) -> Work:
+        """Those of these rows that the previous content had, each with the new `__delivery`."""
         if not rows:
             return rows
-        if self.repeats_all:
+        if is_all:
             every = f"SELECT r.*, (SELECT delivery_id FROM {self.pairs} AS p) AS __delivery"
             return Work(f"({every} FROM {rows} AS r)", rows.count)
         return Work(

@@ -9,7 +9,7 @@ from warehouse.loading.findings import COLUMNS
 from warehouse.loading.holder import Holder
 from warehouse.loading.references import Lookup, turned_away
 from warehouse.loading.waiting import SUSPENSE
-from warehouse.loading.work import Work, is_in, together
+from warehouse.loading.work import Work, together
 
 
 class Suspense(NamedTuple):
@@ -22,15 +22,13 @@ class Suspense(NamedTuple):
 def suspend(
     batch: Batch, holder: Holder, lookups: list[Lookup], candidates: Work, held: Work
 ) -> Suspense:
-    """Of the records `held` so far, those that are not among the `candidates` wait no longer."""
+    """Suspend the candidates that lack a member, and release every other record `held` so far."""
     turned = turned_away(lookups, candidates, ("suspend",))
-    suspended, released = Work(), 0
+    suspended = Work()
     if turned:
         every = sql.union([misses for _, misses in turned], ["_record"])
         suspended = batch.scratch("suspended", f"SELECT DISTINCT _record FROM {every} AS m")
-    if held:
-        is_released = f"{holder.own} AND {is_in(held.without(suspended))}"
-        released = batch.retire(SUSPENSE, is_released, "released")
+    released = waiting.end(SUSPENSE, batch, holder, held.without(suspended), "released")
     failures = [lookup.failures(misses.without(held), Work()) for lookup, misses in turned]
     for (lookup, _), found in zip(turned, failures, strict=True):
         batch.findings.log(lookup.place, found)

@@ -25,15 +25,20 @@ _WORDS = {True: "passed", False: "failed", None: "not judged"}
 Span = tuple[date, date]
 
 
-def judge_volume(batch: Batch, holder: Holder, entering: Work, gone: Work) -> Work:
-    """Judge the days that these rows add to or pass over, and return them with their flags."""
+def judge_volume(
+    batch: Batch, holder: Holder, entering: Work, gone: Work, counted: Work | None = None
+) -> Work:
+    """Judge the days that these rows add to or pass over, and return them with their flags.
+
+    If only some of them are new to their day, those are `counted`.
+    """
     assert holder.table
     rules = {n: r for n, r in holder.table.named_rules.items() if isinstance(r, VolumeRule)}
     if not (entering or gone or (rules and batch.options.watch)):
         return entering
     figures = DailyFigures(batch, holder)
-    filled_before = [day for day, counted in figures.of[""].items() if counted.records]
-    added = figures.update(entering, gone)
+    filled_before = [day for day, figure in figures.of[""].items() if figure.records]
+    added = figures.update(entering if counted is None else counted, gone)
     calendar = _Calendar(figures, added, filled_before, batch.today)
     for check, rule in rules.items():
         verdicts = list(calendar.judge(rule, _judged(batch, holder, check), batch.options.watch))

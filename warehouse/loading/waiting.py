@@ -3,13 +3,9 @@
 from warehouse import sql
 from warehouse.loading.batch import Batch
 from warehouse.loading.holder import Holder
-from warehouse.loading.work import Work
+from warehouse.loading.work import Work, is_in
 
 QUARANTINE, SUSPENSE = "ledger.quarantine", "ledger.suspense"
-
-
-def waiting_in(table: str, batch: Batch, holder: Holder) -> Work:
-    return batch.keep("waiting", batch.table(table).where(holder.own))
 
 
 def as_text(records: Work, holder: Holder) -> Work:
@@ -18,17 +14,22 @@ def as_text(records: Work, holder: Holder) -> Work:
     return Work(f"(SELECT r._record, {rendered} AS record FROM {records} AS r)", records.count)
 
 
+def reasons(batch: Batch, failures: Work) -> Work:
+    """Each record that has these failures, with the one `reason` that readers see."""
+    told = f"""(
+        SELECT _record, record_id, record_time, screen, reason || ': ' || message AS reason
+        FROM {failures} AS f
+    )"""
+    columns = ["record_id", "record_time", "screen", "reason"]
+    return batch.one_each(Work(told, failures.count), "_record", columns)
+
+
 def hold(
     table: str, batch: Batch, holder: Holder, failures: Work, texts: Work, listed: str = "TRUE"
 ) -> int:
     """Let each record that has these failures wait. `listed` says whether readers see it here."""
     if not failures:
         return 0
-    told = f"""(
-        SELECT _record, record_id, record_time, screen, reason || ': ' || message AS reason
-        FROM {failures} AS f
-    )"""
-    columns = ["record_id", "record_time", "screen", "reason"]
     return batch.add(
         table,
         {
@@ -46,11 +47,16 @@ def hold(
             "_listed": listed,
         },
         f"""
-        {batch.one_each(Work(told, failures.count), "_record", columns)} AS f
+        {reasons(batch, failures)} AS f
         JOIN ledger.delivery AS d ON d.delivery_id = {sql.delivery_of("f")}
         LEFT JOIN {texts} AS t ON t._record = f._record
         """,
     )
+
+
+def end(table: str, batch: Batch, holder: Holder, records: Work, reason: str) -> int:
+    """End the wait of these records, and count those that were waiting."""
+    return batch.retire(table, f"{holder.own} AND {is_in(records)}", reason) if records else 0
 
 
 def overtaken(waiting: Work, records: Work, holder: Holder) -> Work:

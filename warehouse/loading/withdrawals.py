@@ -4,6 +4,7 @@ from warehouse import sql
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.fact import Bridge
 from warehouse.layout import trail_of
+from warehouse.loading import waiting
 from warehouse.loading.batch import Batch
 from warehouse.loading.feed import Feed
 from warehouse.loading.findings import Failure
@@ -31,9 +32,7 @@ class Withdrawals:
     def revoke(self) -> None:
         """Take out what a Query no longer derives, before anything is compared with it."""
         self.withdraw(self.holder.stored(self.batch).among(self.feed.revoked), "derived again")
-        if self.feed.revoked:
-            condition = f"{self.holder.own} AND {is_in(self.feed.revoked)}"
-            self.batch.retire(QUARANTINE, condition, "derived again")
+        waiting.end(QUARANTINE, self.batch, self.holder, self.feed.revoked, "derived again")
 
     def withdraw(self, records: Work, reason: str) -> None:
         batch, holder = self.batch, self.holder
@@ -41,7 +40,7 @@ class Withdrawals:
             self.withdrawn.append(records)
             for table in holder.record_tables:
                 batch.retire(table, is_in(records), reason)
-            batch.retire(SUSPENSE, f"{holder.own} AND {is_in(records)}", reason)
+            waiting.end(SUSPENSE, batch, holder, records, reason)
 
     def settle(self, gone: Work, delivered: Work, whole: Work, fresh: Work) -> None:
         """Act on what rewritten files have lost.
@@ -63,7 +62,6 @@ class Withdrawals:
             self._regroup(table, table.weight, whole, fresh)
 
     def refuse_unless_told(self) -> None:
-        """Without a key, nothing tells a corrected record from a new one."""
         if self.rewritten or self.holder.is_window:
             return
         message = (

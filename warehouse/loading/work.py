@@ -11,7 +11,7 @@ class Work:
 
     sql: str = ""
     count: int = 0
-    """Exact for a scratch table; for a relation narrowed from one, an upper bound."""
+    """Exact for a scratch table. Otherwise only 0 is certain, and 1 may stand for unknown."""
 
     def __bool__(self) -> bool:
         return self.count > 0
@@ -38,6 +38,11 @@ class Work:
     def unmatched(self, other: "Work", columns: tuple[str, ...] | list[str]) -> "Work":
         """The rows that agree with no row of the other on these columns."""
         return self._joined("ANTI", other, columns) if self and other else self
+
+    def first_of_each(self, columns: tuple[str, ...], order: str) -> "Work":
+        """Of the rows that agree on these columns, the first in this order."""
+        place = f"row_number() OVER (PARTITION BY {sql.names(columns)} ORDER BY {order})"
+        return Work(f"(SELECT * FROM {self} AS r QUALIFY {place} = 1)", self.count)
 
     def origins(self) -> "Work":
         """The `_record` of the source record from which each was derived."""

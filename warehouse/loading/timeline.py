@@ -1,0 +1,41 @@
+"""Where a dimension's records stand in time, and the records that say that a member has gone."""
+
+from warehouse import sql
+from warehouse.loading.batch import Batch
+from warehouse.loading.holder import ABSENT, Holder
+from warehouse.loading.members import LATEST
+from warehouse.loading.work import Work
+from warehouse.records import PER_DELIVERY
+
+_JUST_AFTER = "k._at + INTERVAL '1' MILLISECOND"
+
+
+def time_of(batch: Batch, holder: Holder, alias: str) -> str:
+    """When a record says that it took effect."""
+    assert holder.timed_by
+    kind = holder.columns[holder.timed_by]
+    stated = sql.instant(f"{alias}.{sql.quote(holder.timed_by)}", kind, batch.star.timezone)
+    return f"least({stated}, {LATEST})"
+
+
+def last_known(holder: Holder, records: Work) -> Work:
+    """Each key's latest record."""
+    return records.first_of_each(holder.key, "_at DESC, _record DESC")
+
+
+def add_removals(batch: Batch, holder: Holder, members: Work, delivery: str, at: str) -> int:
+    """Record that these members, as `last_known`, are deleted: never before their last change."""
+    if not members:
+        return 0
+    number = f"row_number() OVER (ORDER BY {sql.names(holder.key, 'k')})"
+    own = dict(zip(holder.key, sql.qualified(holder.key, "k"), strict=True)) | {
+        "_record": f"{delivery} * {PER_DELIVERY} + {ABSENT} + {number}",
+        "_severity": "0",
+        "_at": at,
+        "_removed": "TRUE",
+    }
+    return batch.add(holder.records, own, f"{members} AS k")
+
+
+def not_before_last(instant: str) -> str:
+    return f"greatest({instant}, {_JUST_AFTER})"
