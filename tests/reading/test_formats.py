@@ -115,6 +115,27 @@ def test_a_work_file_brings_its_own_lines(tmp_path):
     assert (reading(path).lines, reading(path).extra) == ([7], ())
 
 
+@pytest.mark.parametrize("lines", [(2, 1), (1, 1), (1, None), ("a", "b")])
+def test_line_numbers_that_do_not_rise_are_refused(tmp_path, lines):
+    rows = [("_line", *NAMES), *((line, *TYPED[0]) for line in lines)]
+    with pytest.raises(UnreadableFile, match="Drop or rename"):
+        reading(deliver(tmp_path, parquet(rows), "1.parquet"))
+
+
+@pytest.mark.parametrize(
+    "nested",
+    ['{"units":2.50,"note":[0.12345678901234567890123, "]\\""]}', "[" * 50 + "1.00" + "]" * 50],
+)
+def test_nested_json_stays_as_it_was_written(tmp_path, nested):
+    text = f'{{"x": {{"note": []}}, "sale_id": "[S1", "note" : {nested}, "units": 1.50}}'
+    assert reading(deliver(tmp_path, text, "1.jsonl")).rows == [("[S1", nested, "1.50")]
+
+
+def test_a_sheet_with_no_header_may_have_an_empty_first_column(tmp_path):
+    path = deliver(tmp_path, workbook(Sales={"B1": "tea", "C1": 4}), "1.xlsx")
+    assert reading(path, sales(header=False)).rows == [(None, "tea", "4")]
+
+
 def test_json_keeps_every_digit_and_sets_bad_lines_apart(tmp_path, any_chunk_size):
     text = (
         '{"sale_id": 123456789012345678901234567890, "units": 0.12345678901234567890}\n\n'

@@ -112,10 +112,10 @@ def match_row(rows: Sequence[Sequence[str]], index: int, source: Source) -> Head
     header = match(rows[index], source, required(source), index + 1)
     if not header.positions:
         raise _lacking(expected(source), header, index + 1)
-    if index and _is_record(rows[index - 1], header):
+    if _has_records(rows[:index], header, source):
         raise UnreadableFile(
-            "There are records above the header. Move the header to the top; if they are a "
-            "title, put a blank line below it.",
+            "There are records above the header. Move the header to the top, or split the file; "
+            "if they are a title, remove it.",
             line=index + 1,
         )
     return header
@@ -127,11 +127,33 @@ def fold(header: str) -> str:
     return re.sub(r"[\s_.\-\ufeff]", "", unicodedata.normalize("NFKC", header).casefold())
 
 
-def _is_record(cells: Sequence[str], header: Header) -> bool:
-    """Whether a row is as wide as the header, with figures wherever a number or time belongs."""
-    if not header.figures or len(cells) != len(header.cells) or sum(map(bool, cells)) < 3:
+def _has_records(above: Sequence[Sequence[str]], header: Header, source: Source) -> bool:
+    """One row that looks like a record may be a title, if other rows part it from the header."""
+    filled = [row for row in above if "".join(row).strip()]
+    is_record = [_is_record(row, header, source) for row in above]
+    return (
+        sum(is_record) > 1
+        or any(is_record[-1:])
+        or any(is_like(row, header) for row in filled[:-1])  # That of an earlier table.
+    )
+
+
+def is_like(cells: Sequence[str], header: Header) -> bool:
+    """Whether most of a row's cells, and at least two, are among the header's."""
+    shared = set(map(fold, cells)) & set(map(fold, header.cells)) - {""}
+    return len(shared) > max(1, sum(map(bool, cells)) / 2)
+
+
+def _is_record(cells: Sequence[str], header: Header, source: Source) -> bool:
+    """Whether a row has a value wherever one is needed, and figures wherever they belong."""
+    if len(cells) != len(header.cells) or sum(map(bool, cells)) < 2 or cells[0].endswith(":"):
         return False
-    return all(re.match(FIGURE, cells[at]) for at in header.figures)
+    return all(
+        at not in header.figures or re.match(FIGURE, cells[at])
+        if cells[at]
+        else source.may_be_null(name)
+        for name, at in header.positions.items()
+    )
 
 
 def _lacking(missing: list[str], header: Header, line: int | None) -> UnreadableFile:

@@ -1,7 +1,7 @@
 """Read JSON Lines: one object a line. Every value becomes text, numbers digit for digit."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +14,9 @@ from warehouse.reading.chunks import LINE, Chunk, UnreadableFile
 
 SAMPLE_RECORDS = 1_000
 """Undeclared keys are looked for in this many records."""
+
+PATTERN_DEPTH = 50
+"""About as deep as a regular expression may nest."""
 
 STRING = r'"(?:[^"\\]|\\.)*"'
 KEY = rf"{STRING}\s*:"
@@ -67,6 +70,7 @@ def _parse(rows: pl.DataFrame, source: Source) -> tuple[pl.DataFrame, list[str],
     except pl.exceptions.ComputeError:
         is_sound &= exact.str.json_path_match("$").is_not_null()
         records = _decode(exact.filter(is_sound), schema)
+    records = _nested_as_written(records, rows["text"].filter(is_sound), spellings)
     sampled = (key for text in exact.filter(is_sound)[:SAMPLE_RECORDS] for key in json.loads(text))
     filled = (column.name for column in records if column.count() and column.name != LINE)
     malformed = rows.filter(~is_sound).select(LINE, TEXT, message=pl.lit(NOT_AN_OBJECT))
@@ -77,6 +81,28 @@ def _decode(texts: pl.Series, schema: dict[str, type[pl.String]]) -> pl.DataFram
     if texts.is_empty():
         return pl.DataFrame(schema=schema)
     return pl.read_ndjson(texts.str.join("\n").cast(pl.Binary).item(), schema=schema)
+
+
+def _nested_as_written(
+    records: pl.DataFrame, texts: pl.Series, spellings: Iterable[str]
+) -> pl.DataFrame:
+    """The parser writes a nested value anew, and rounds the numbers in it."""
+    for spelling in spellings:
+        values = records[json.loads(spelling)]
+        rows = (values.str.starts_with("{") | values.str.starts_with("[")).arg_true()
+        if len(rows):
+            depth = _depths(texts.gather(rows)).clip(upper_bound=PATTERN_DEPTH).sort()[-1]
+            within = _within_brackets(depth)
+            member = rf"^\s*\{{{within}?{pl.escape_regex(spelling)}\s*:\s*([\[{{]{within}[\]}}])"
+            written = texts.gather(rows).str.extract(member).fill_null(values.gather(rows))
+            records = records.with_columns(values.scatter(rows, written))
+    return records
+
+
+def _within_brackets(depth: int) -> str:
+    """A pattern for what may stand between a pair of brackets."""
+    nested = rf"|[\[{{]{_within_brackets(depth - 1)}[\]}}]" if depth > 1 else ""
+    return rf'(?:[^\[\]{{}}"]|{STRING}{nested})*'
 
 
 def _declared_keys(texts: pl.Series, source: Source) -> dict[str, str]:
@@ -105,13 +131,16 @@ def _numbers_as_text(keys: dict[str, str], source: Source) -> pl.Expr:
     return text.str.replace_all(inexact, '$1"$2"')
 
 
+def _depths(texts: pl.Series) -> pl.Series:
+    brackets = texts.str.replace_all(STRING, "").str.extract_all(r"[\[\]{}]")
+    steps = pl.element().is_in(["[", "{"]).cast(pl.Int32) * 2 - 1
+    return brackets.list.eval(steps.cum_sum()).list.max()
+
+
 def _check_depth(rows: pl.DataFrame) -> None:
     opened = TEXT.str.count_matches("[", literal=True) + TEXT.str.count_matches("{", literal=True)
-    brackets = TEXT.str.replace_all(STRING, "").str.extract_all(r"[\[\]{}]")
-    steps = pl.element().is_in(["[", "{"]).cast(pl.Int32) * 2 - 1
-    deep = rows.filter(opened > limits.JSON_DEPTH).filter(
-        brackets.list.eval(steps.cum_sum()).list.max() > limits.JSON_DEPTH
-    )
+    deep = rows.filter(opened > limits.JSON_DEPTH)
+    deep = deep.filter(_depths(deep["text"]) > limits.JSON_DEPTH)
     if not deep.is_empty():
         raise UnreadableFile(
             f"A record is nested more than {limits.JSON_DEPTH} deep, which is the limit. "

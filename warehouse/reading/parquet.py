@@ -22,7 +22,9 @@ def read_parquet(path: Path, source: Source, lines: pl.Series | None) -> Iterato
     header = headers.match(names, source, headers.required(source))
     if scan.select(pl.len()).collect().item() > limits.PARQUET_ROWS:
         raise UnreadableFile(f"It has more than {limits.PARQUET_ROWS:,} rows. Split it.")
-    if LINE not in schema:
+    if LINE in schema:
+        _check_lines(scan, schema[LINE])
+    else:
         scan = scan.with_row_index(LINE, offset=1)
     order = scan.collect_schema().names()
     columns = [pl.nth(order.index(names[at])).alias(name) for name, at in header.positions.items()]
@@ -34,3 +36,13 @@ def read_parquet(path: Path, source: Source, lines: pl.Series | None) -> Iterato
         yield Chunk(records, extra_columns=header.extra)
     if is_empty:
         yield Chunk(scan.clear().collect(), extra_columns=header.extra)
+
+
+def _check_lines(scan: pl.LazyFrame, dtype: pl.DataType) -> None:
+    line = pl.col(LINE).cast(pl.Int64)
+    is_sound = line.is_between(0, limits.PARQUET_ROWS) & (line > line.shift(fill_value=-1))
+    if not (dtype.is_integer() and scan.select(is_sound.fill_null(False).all()).collect().item()):
+        raise UnreadableFile(
+            f"Its column {LINE} stands for line numbers, but they do not rise. Drop or rename it.",
+            column=LINE,
+        )

@@ -5,12 +5,13 @@ Those are blank rows, totals, repeats of the header, and rows with values past t
 
 import polars as pl
 
-from warehouse.reading.chunks import LINE, Chunk
-from warehouse.reading.headers import Header
+from warehouse.reading.chunks import LINE, Chunk, UnreadableFile
+from warehouse.reading.headers import Header, fold, is_like
 
 _TOTAL = r"(?:(?:grand|sub)[ -]?)?totals?|sum|summe|gesamt|totale|totaal|totalt"
 _NUMBER = r"(?:-|[-+($€£ ]*\d[\d.,' ]*[)%€ ]*)"
 _GAP = "\x1f"
+_MOST_SUSPECTS = 1_000
 
 
 def field_names(width: int) -> list[str]:
@@ -24,17 +25,37 @@ def to_chunk(
     fields = field_names(grid.width - 1)
     beyond = fields[len(header.cells) :]
     # Most rows are cleared by their first field alone.
-    title = pl.escape_regex(header.cells[0].strip())
-    is_odd = grid["0"].str.contains(rf"(?i)^\s*(?:$|{_TOTAL}|\x{{feff}}?{title}\s*$)")
+    titles = {header.cells[at].strip() for at in (0, *header.positions.values())}
+    title = "|".join(map(pl.escape_regex, sorted(titles)))
+    is_odd = grid["0"].str.contains(rf"(?i)^\s*(?:$|{_TOTAL}|\x{{feff}}?(?:{title})\s*$)")
     for name in beyond:
         is_odd |= grid[name].is_not_null()
     if is_odd.has_nulls() or is_odd.any():
-        strays = _strays(grid.filter(is_odd.fill_null(True)), header, fields, separator)
+        odd = grid.filter(is_odd.fill_null(True))
+        _refuse_other_columns(odd, header)
+        strays = _strays(odd, header, fields, separator)
         grid = grid.filter(~pl.col(LINE).is_in(strays[LINE].implode()))
         strays = strays.drop_nulls("message")
         malformed = strays if malformed is None else malformed.merge_sorted(strays, LINE)
     columns = [grid[str(at)].alias(name) for name, at in header.positions.items()]
     return Chunk(pl.DataFrame([grid[LINE], *columns]), malformed)
+
+
+def _refuse_other_columns(grid: pl.DataFrame, header: Header) -> None:
+    """Below a header that differs from the first, values would land in the wrong columns."""
+    fields = field_names(len(header.cells))
+    titles = [cell.strip().lower() for cell in header.cells if cell.strip()]
+    is_title = pl.col(fields).str.strip_chars(" \ufeff").str.to_lowercase().is_in(titles)
+    suspects = grid.filter(pl.sum_horizontal(is_title) > 1)
+    suspects = suspects.unique(fields, keep="first", maintain_order=True).head(_MOST_SUSPECTS)
+    for line, *cells in suspects.select(LINE, pl.col(fields).fill_null("")).rows():
+        if is_like(cells, header) and [*map(fold, cells)] != [*map(fold, header.cells)]:
+            raise UnreadableFile(
+                "This is a second header, with other columns or in another order. "
+                "Split the file here.",
+                reason="SchemaDrift",
+                line=line,
+            )
 
 
 def _strays(grid: pl.DataFrame, header: Header, fields: list[str], separator: str) -> pl.DataFrame:
@@ -48,7 +69,7 @@ def _strays(grid: pl.DataFrame, header: Header, fields: list[str], separator: st
     message = (
         pl.when(pl.col("row").str.contains(total))
         .then(pl.lit("This is a totals row, not a record. Export the file without totals."))
-        .when(pl.col("row").str.strip_chars_end(_GAP) == titles)
+        .when(pl.col("row").str.strip_chars_end(_GAP).str.to_lowercase() == titles.lower())
         .then(pl.lit("This is a header, not a record. Remove it, or see header=."))
         .when(pl.any_horizontal(False, beyond))
         .then(pl.lit(f"The record has a value beyond its {width} columns. Mend the line."))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import date, time
 from functools import partial, reduce
 from itertools import islice
+from operator import add
 from pathlib import Path
 from typing import IO, Any
 from zipfile import ZipFile
@@ -29,7 +30,9 @@ def read_sheet(path: Path, source: Source, lines: pl.Series | None) -> Iterator[
     if sheet.start is None:
         raise UnreadableFile(f"The sheet {sheet.name!r} is empty. Name another with sheet=.")
     header, skipped = _header(sheet, source)
-    rows = islice(_rows(sheet), skipped, None)
+    rows: Iterator[Row] = islice(_rows(sheet), skipped, None)
+    if not source.header and sheet.width < len(header.cells):  # Its first columns may be empty.
+        rows = map(partial(add, [None] * sheet.start[1]), rows)
     size = 1 + chunks.CHUNK_BYTES // (BYTES_PER_CELL * sheet.width)
     while True:
         batch = list(islice(rows, size))
