@@ -62,6 +62,29 @@ def test_the_sample_s_own_files(inferred):
     assert claims.rules
 
 
+@pytest.mark.parametrize(("month", "key", "rows"), [("01", ("id",), 2), ("02", (), 4)])
+def test_numbers_that_start_again_in_each_file_are_no_key(inferred, month, key, rows):
+    site = inferred(
+        {
+            "sales_1.csv": "id,day,amount / 1,2025-01-01,5 / 2,2025-01-02,6",
+            "sales_2.csv": f"id,day,amount / 1,2025-{month}-01,7 / 2,2025-{month}-02,8",
+        }
+    )
+    assert site.tables["fact_sales"].key == key
+    assert site.value("SELECT count(*) FROM presentation.fact_sales") == rows
+
+
+def test_it_says_when_files_of_different_names_become_one_source(inferred):
+    site = inferred({"buyers.csv": "id,email / 1,a@b.c", "sellers.csv": "id,email / 2,d@e.f"})
+    assert "buyers.csv and sellers.csv have the same columns" in site.said
+
+
+def test_a_private_file_lands_private(inferred, exports):
+    (exports({"staff.csv": "id,email / 1,a@b.c"}) / "staff.csv").chmod(0o600)
+    landed = inferred({}).project.landing / "staff" / "staff.csv"
+    assert landed.stat().st_mode & 0o777 == 0o600
+
+
 def test_a_flat_export_gives_up_its_dimensions(inferred):
     site = inferred(
         {

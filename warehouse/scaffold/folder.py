@@ -71,6 +71,7 @@ def write(folder: Path, files: Files) -> list[str]:
         for name, content in {**files, _WORKSPACE: _SAMPLE / _WORKSPACE, **extras}.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             if isinstance(content, Path):
+                (folder / name).touch(content.stat().st_mode & 0o666 | 0o600)  # Private stays so.
                 shutil.copyfile(content, folder / name)
             else:
                 (folder / name).write_text(content, encoding="utf-8")

@@ -31,7 +31,9 @@ def infer(tables: Sequence[Table], progress: Callable[[str], None]) -> list[Tabl
         for table in tables:
             if table.is_dimension:
                 keys.find_history(table, store)
-            elif not table.key:
+                continue
+            keys.drop_restarting_key(table, store)
+            if not table.key:
                 keys.find_joint_key(table, store)
         cut = [each for t in tables if not t.is_dimension for each in extract(t, store)]
         shape.join_headers(tables)

@@ -92,6 +92,25 @@ def find_joint_key(table: Table, store: Store) -> None:
             return
 
 
+def drop_restarting_key(fact: Table, store: Store) -> None:
+    """Numbers that start again in each file would make a fact's records overwrite each other."""
+    others = [fact.date] if fact.date else [c for c in fact.columns if c not in fact.key]
+    if len(fact.key) != 1 or fact.changed_at or not others or fact.key[0].distinct == fact.rows:
+        return
+    differs = " AND ".join(f"min(hash({c.slot})) <> max(hash({c.slot}))" for c in others)
+    [share] = store.row(
+        f"""
+        SELECT avg(CAST(differs AS INTEGER)) FROM (
+            SELECT {differs} AS differs FROM "{fact.source}"
+            GROUP BY {fact.key[0].slot} HAVING count(*) > 1
+        )
+        """
+    )
+    if share > 0.5:
+        fact.notes.append(f"{fact.key[0].name} starts again in each file, so alone it is no key.")
+        fact.key = []
+
+
 def find_history(table: Table, store: Store) -> None:
     """A column that differs between the records of one member is kept as history."""
     others = [c for c in table.columns if c not in (*table.key, table.changed_at)]

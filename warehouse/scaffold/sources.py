@@ -59,6 +59,11 @@ def gather(given: Sequence[Path], encoding: str | None) -> tuple[list[Table], li
     for table in groups.values():
         table.source = names.free(_name(table), taken)
         taken.add(table.source)
+        if len(kinds := {tuple(_words(path)): path.name for path in table.files}) > 1:
+            table.notes.append(
+                f"{' and '.join([*kinds.values()][:2])} have the same columns, so they are one "
+                "source. If they hold different things, give each a source of its own."
+            )
         if not table.outline.has_header:
             table.notes.append("The first line looks like a record, so the columns are numbered.")
     return list(groups.values()), left_out
