@@ -34,6 +34,8 @@ MISTAKES = {
     "no setting 'type_2'. Did you mean 'type2'?": lambda: Dimension(
         "c", CUSTOMERS, key="id", type_2=["city"]
     ),
+    "snapshot cannot be 'no'": lambda: Dimension("c", CUSTOMERS, key="id", snapshot="no"),
+    "not an absolute path": lambda: source("s", "id", files="/exports/*.csv"),
     "needs key=": lambda: Dimension("customer", CUSTOMERS),
     "changed_at names 'city', which is VARCHAR": lambda: Dimension(
         "c", CUSTOMERS, key="id", changed_at="city"

@@ -95,6 +95,15 @@ def test_a_change_of_meaning_is_refused_until_a_rebuild(sample):
     sample.warehouse("rebuild", "--yes")
     assert (sample.value(CLAIMS), sample.warehouse("load")) == (1058, "Nothing new.\n")
     assert "before-rebuild" in sample.warehouse("rollback", status=1)
+    assert "before-rebuild.duckdb is not pruned" in sample.warehouse("prune", "--older-than", "0")
+    assert (sample.root / "data" / "warehouse.before-rebuild.duckdb").exists()
+
+
+def test_status_goes_by_the_sources_as_they_are_declared_now(sample):
+    deliver(sample, 1)
+    assert json.loads(sample.warehouse("status", "--json"))["pending"] == ["claims/2025-03.csv"]
+    sample.edit("assets/staging.py", "schemas.Claims,", 'schemas.Claims, files="2024*",')
+    assert json.loads(sample.warehouse("status", "--json"))["pending"] == []
 
 
 def test_a_mistake_in_the_project_names_its_line(sample):

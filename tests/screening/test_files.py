@@ -12,7 +12,7 @@ from warehouse.reading import files
 from warehouse.reading.chunks import Chunk, UnreadableFile
 from warehouse.records import PER_DELIVERY, PER_LINE, REJECT
 from warehouse.screening import batches
-from warehouse.screening.screen import from_path_values
+from warehouse.screening.paths import from_path_values
 
 PAIR = {"id": pa.Column(int), "name": pa.Column(str)}
 

@@ -53,8 +53,14 @@ def declared_star() -> "Warehouse":
         raise DeclarationError("assets/__init__.py must set `star = Warehouse(...)`.")
     files = (getattr(module, "__file__", None) or "" for module in list(sys.modules.values()))
     modules = sorted(file for file in files if _is_own(Path(file), root()))
-    known = {"modules": modules, "code": _code_stamp(modules), "engine": star.engine}
-    Project(root()).remember("declarations", known | {"root": str(star.root)})
+    known = {
+        "modules": modules,
+        "code": _code_stamp(modules),
+        "root": str(star.root),
+        "engine": star.engine,
+        "sources": _patterns(star),
+    }
+    Project(root()).remember("declarations", known)
     return star
 
 
@@ -71,6 +77,13 @@ def project() -> Project:
     return Project(Path(known["root"]), known["engine"])
 
 
+def file_patterns() -> dict[str, str | None]:
+    """The `files` of each source that reads files."""
+    if not unchanged_code():
+        return _patterns(declared_star())
+    return dict(Project(root()).recall("declarations")["sources"])
+
+
 def engine_of(project: Project) -> Engine:
     return choose_engine(project.engine_url, project.database)
 
@@ -84,6 +97,10 @@ def published() -> Reader:
         raise Problem("There is no warehouse yet. Run `warehouse load` first.")
     State.read(reader)
     return reader
+
+
+def _patterns(star: "Warehouse") -> dict[str, str | None]:
+    return {source.name: source.files for source in star.sources if not source.database}
 
 
 def _is_own(file: Path, folder: Path) -> bool:

@@ -11,8 +11,9 @@ import click
 import xxhash
 
 from warehouse.cli import here
-from warehouse.cli.output import say, say_json
+from warehouse.cli.output import say
 from warehouse.cli.summary import summarize
+from warehouse.loading.outcome import Outcome
 from warehouse.problems import WrongCall
 from warehouse.project import Project
 from warehouse.reading.landing import Contents, LandedFile, landed_files
@@ -54,7 +55,7 @@ def load(accept: str | None, dry_run: bool, as_json: bool, **errors: Any) -> Non
     files = landed_files(project.landing)
     landed = _landing_stamp(files)
     if (idle := project.recall("idle")) and idle == _idle_stamp(project, landed):
-        say_json({"status": "nothing new"}) if as_json else say("Nothing new.")
+        summarize(Outcome("nothing new"), as_json=as_json, dry_run=dry_run)
         return
     with _hashing(project, files):
         here.declared_star()

@@ -71,10 +71,9 @@ def status(as_json: bool) -> None:
     with reader or ExitStack():
         ledger = Ledger.read(project, reader)
         found = _gather(reader, ledger)
-    sources = ledger.state.sources or {s.name: s.files for s in here.declared_star().sources}
     landed = [
         (s, file.name, content)
-        for s, files in sources.items()
+        for s, files in here.file_patterns().items()
         for file, content in ledger.landed(s, files)
     ]
     pending = [

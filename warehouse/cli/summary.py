@@ -2,12 +2,9 @@
 
 from collections import Counter
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 from warehouse.cli.output import count_of, one_line, say, say_json, say_table
-
-if TYPE_CHECKING:
-    from warehouse.loading.outcome import Outcome
+from warehouse.loading.outcome import Outcome
 
 _ALWAYS = ("read", "loaded")
 _MOST_LINES = 12
@@ -20,7 +17,7 @@ _ACTIONS = {
 }
 
 
-def summarize(outcome: "Outcome", *, as_json: bool, dry_run: bool) -> None:
+def summarize(outcome: Outcome, *, as_json: bool, dry_run: bool) -> None:
     if as_json:
         say_json(_as_json(outcome, dry_run))
     elif outcome.status == "nothing new":
@@ -32,7 +29,7 @@ def summarize(outcome: "Outcome", *, as_json: bool, dry_run: bool) -> None:
         _say_next(outcome, dry_run)
 
 
-def _as_json(outcome: "Outcome", dry_run: bool) -> dict[str, object]:
+def _as_json(outcome: Outcome, dry_run: bool) -> dict[str, object]:
     failures = [
         {"screen": screen, "reason": reason, "action": action, "count": count}
         for (screen, reason, action), count in outcome.failed.items()
@@ -50,7 +47,7 @@ def _as_json(outcome: "Outcome", dry_run: bool) -> dict[str, object]:
     }
 
 
-def _say_headline(outcome: "Outcome", dry_run: bool) -> None:
+def _say_headline(outcome: Outcome, dry_run: bool) -> None:
     files = count_of(outcome.files, "file")
     if outcome.status == "blocked":
         what = "Dry run: the batch would be" if dry_run else f"Batch {outcome.batch_id} is"
@@ -66,7 +63,7 @@ def _say_headline(outcome: "Outcome", dry_run: bool) -> None:
         say(f"  ... and {len(reasons) - _MOST_LINES:,} more.")
 
 
-def _say_counts(outcome: "Outcome") -> None:
+def _say_counts(outcome: Outcome) -> None:
     tables = {name: asdict(c) for name, c in outcome.counts.items() if any(asdict(c).values())}
     if tables and outcome.status != "blocked":
         kinds = next(iter(tables.values()))
@@ -76,7 +73,7 @@ def _say_counts(outcome: "Outcome") -> None:
         say_table(["table", *shown], rows)
 
 
-def _say_failures(outcome: "Outcome") -> None:
+def _say_failures(outcome: Outcome) -> None:
     grouped: dict[tuple[str, str], Counter[str]] = {}
     for (screen, reason, action), count in outcome.failed.items():
         grouped.setdefault((action, screen), Counter())[reason] += count
@@ -99,7 +96,7 @@ def _say_failures(outcome: "Outcome") -> None:
         say(f"\nNot judged, for want of history: {', '.join(outcome.not_judged)}.")
 
 
-def _say_next(outcome: "Outcome", dry_run: bool) -> None:
+def _say_next(outcome: Outcome, dry_run: bool) -> None:
     if outcome.failed and not dry_run:
         say("\nSee each failure with `warehouse errors`.")
     if outcome.status == "blocked":

@@ -61,10 +61,11 @@ def prune(older_than: int) -> None:
         f"Pruned {count_of(pruned.trail, 'row')} of the trail, {count_of(pruned.events, 'event')} "
         f"and {count_of(pruned.texts, 'quarantined record')}."
     )
-    for copy in (project.before_rebuild, project.report):
-        if copy.exists() and copy.stat().st_mtime < before.timestamp():
-            copy.unlink()
-            say(f"Removed data/{copy.name}, which held the same.")
+    if project.report.exists() and project.report.stat().st_mtime < before.timestamp():
+        project.report.unlink()
+        say(f"Removed data/{project.report.name}, which showed the same.")
+    if project.before_rebuild.exists():
+        say(f"data/{project.before_rebuild.name} is not pruned. Delete it once you can spare it.")
 
 
 def _locate(project: Project, file: str) -> tuple[str, str]:

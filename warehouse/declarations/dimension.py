@@ -59,6 +59,8 @@ class Dimension(Table):
         supplier = self.source.sources[0]
         if self.snapshot and supplier.database and supplier.database.cursor:
             self._refuse("a snapshot needs the whole table each time. Leave out cursor=.")
+        for setting in ("snapshot", "partial"):
+            self._check_choice(setting, getattr(self, setting), [True, False])
         self._as_tuple("type2", "type0")
         self._check_mappings("determines", "unknown_captions")
         self._check_times("changed_at", [self.changed_at])

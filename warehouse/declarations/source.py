@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
+from pathlib import PurePath
 from typing import Any, Literal
 
 import pandera.polars as pa
@@ -169,6 +170,8 @@ class Source(Declaration):
         self._check_columns("rename", self.rename.values(), self.columns)
         self._check_columns("from_path", self.from_path, self.columns)
         self._check_kind("files", [self.files or ""], str)
+        if self.files and PurePath(self.files).anchor:
+            self._refuse(f"files is a pattern below landing/{self.name}/, not an absolute path.")
         self._check_kind("database", filter(None, [self.database]), Postgres)
         for name, pattern in self.from_path.items():
             try:
@@ -192,6 +195,7 @@ class Source(Declaration):
 
     def _check_text(self) -> None:
         self._check_choice("decimal", self.decimal, [None, ".", ","])
+        self._check_choice("header", self.header, [True, False])
         self._check_kind("nulls", self.nulls, str)
         self._check_date_formats()
         if self.timezone:

@@ -13,6 +13,7 @@ from warehouse.declarations.query import Query
 from warehouse.declarations.reference import Reference
 from warehouse.declarations.rules import NotFuture, NullShare, Rule, VolumeRule
 from warehouse.declarations.source import Source
+from warehouse.layout import TRAIL
 
 MOST_SCREENS = 60
 """A row's screens are gathered as the bits of one integer."""
@@ -139,7 +140,7 @@ class Table(Declaration):
         added = [name for name, _ in self.added_columns]
         if fault := name_fault(added):
             self._refuse(f"{fault}. Give each reference to one dimension a role= of its own.")
-        trail = ["audit_key", "retired_batch_id", "retired_reason"]
+        trail = ["audit_key", *TRAIL]
         if fault := name_fault([*self.shown_columns, *added, *trail]):
             self._refuse(
                 f"{fault}: the source has one and the warehouse adds one. Give it another name "

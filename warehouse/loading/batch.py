@@ -10,6 +10,7 @@ from warehouse.declarations.star import Star
 from warehouse.engines.base import Session
 from warehouse.loading.changes import Changes
 from warehouse.loading.findings import Findings
+from warehouse.loading.outcome import Counts
 from warehouse.loading.state import State
 from warehouse.loading.work import Work
 
@@ -50,27 +51,6 @@ class Options:
             "rebuild": self.rebuild,
         }
         return next((command for command, is_asked in asked.items() if is_asked), "load")
-
-
-@dataclass
-class Counts:
-    """What became of one table's records. The first six must balance."""
-
-    read: int = 0
-    loaded: int = 0
-    unchanged: int = 0
-    superseded: int = 0
-    rejected: int = 0
-    suspended: int = 0
-    flagged: int = 0
-    released: int = 0
-    moved: int = 0
-    deleted: int = 0
-    placeholders: int = 0
-
-    @property
-    def accounted_for(self) -> int:
-        return self.loaded + self.unchanged + self.superseded + self.rejected + self.suspended
 
 
 class Batch(Changes):

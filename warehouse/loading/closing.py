@@ -1,18 +1,19 @@
 """Close a batch: decide whether it may be published, and write what is kept either way."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from datetime import UTC, datetime
 
 import xxhash
 
 from warehouse.declarations.source import Source
 from warehouse.loading import views
-from warehouse.loading.batch import Batch, Counts
+from warehouse.loading.batch import Batch
 from warehouse.loading.changes import Changes
 from warehouse.loading.deliveries import Taken
 from warehouse.loading.events import gather_events, write_events
 from warehouse.loading.holder import Holder
 from warehouse.loading.ledger import Ledger
+from warehouse.loading.outcome import Outcome
 from warehouse.loading.screens import all_screens
 from warehouse.loading.shapes import fingerprint
 from warehouse.loading.state import State
@@ -20,27 +21,6 @@ from warehouse.loading.upkeep import end_set_aside, prepare_quality
 from warehouse.loading.work import Work
 
 _REASONS_KEPT = 20
-
-
-@dataclass
-class Outcome:
-    status: str
-    """`nothing new`, `blocked`, `ready` (past the gate) or `published`."""
-    batch_id: int | None = None
-    files: int = 0
-    counts: dict[str, Counts] = field(default_factory=dict)
-    failed: dict[tuple[str, str, str], int] = field(default_factory=dict)
-    """Failures by screen, reason and action."""
-    reasons: list[str] = field(default_factory=list)
-    """Why it is blocked."""
-    can_accept: bool = False
-    accepted: list[str] = field(default_factory=list)
-    """What would have blocked it."""
-    not_judged: list[str] = field(default_factory=list)
-    """Volume rules that had days before them, and too little history for any."""
-    events: int = 0
-    rows: dict[str, int] = field(default_factory=dict)
-    """How many rows each presented table has."""
 
 
 def attempt_of(files: list[tuple[str, str, str]], declarations: str) -> str:

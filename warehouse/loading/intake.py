@@ -5,10 +5,11 @@ from functools import cached_property
 from warehouse import sql
 from warehouse.declarations.dimension import Dimension
 from warehouse.loading import duplicates, record_rules, uniqueness
-from warehouse.loading.batch import Batch, Counts
+from warehouse.loading.batch import Batch
 from warehouse.loading.feed import Feed
 from warehouse.loading.findings import COLUMNS, Place
 from warehouse.loading.holder import Holder
+from warehouse.loading.outcome import Counts
 from warehouse.loading.quarantine import Quarantine
 from warehouse.loading.references import Lookup, turned_away
 from warehouse.loading.rewrites import Rewrite, carry

@@ -19,6 +19,7 @@ from warehouse.engines.base import Engine
 from warehouse.loading import gate, members, shapes
 from warehouse.loading.batch import Batch, Options
 from warehouse.loading.calendar import extend_calendar
+from warehouse.loading.closing import conclude
 from warehouse.loading.constraints import check_constraints
 from warehouse.loading.deliveries import take
 from warehouse.loading.derivation import Derivation
@@ -27,7 +28,7 @@ from warehouse.loading.facts import FactLoad
 from warehouse.loading.holder import Holder
 from warehouse.loading.intake import Intake
 from warehouse.loading.ledger import Ledger
-from warehouse.loading.outcome import Outcome, conclude
+from warehouse.loading.outcome import Outcome
 from warehouse.loading.references import Lookup
 from warehouse.loading.staging import Staging
 from warehouse.loading.state import State

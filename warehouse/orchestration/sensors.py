@@ -8,8 +8,8 @@ import xxhash
 from warehouse.declarations.star import Star
 from warehouse.engines import choose_engine
 from warehouse.engines.base import Engine, Reader
+from warehouse.loading.closing import attempt_of
 from warehouse.loading.ledger import Ledger
-from warehouse.loading.outcome import attempt_of
 from warehouse.loading.shapes import fingerprint
 from warehouse.problems import Problem
 from warehouse.project import Project

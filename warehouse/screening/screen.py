@@ -16,11 +16,10 @@ from warehouse.screening.batches import Batch, Intake, Run
 from warehouse.screening.failures import FileFault, describe, describe_malformed, severity
 from warehouse.screening.file_checks import FileChecks
 from warehouse.screening.parts import Parts
-from warehouse.screening.paths import from_path_values
 from warehouse.screening.row_checks import Judged, RowChecks
 from warehouse.screening.whole import Held, WholeFiles
 
-__all__ = ["FileFault", "Screened", "from_path_values", "screen"]
+__all__ = ["FileFault", "Screened", "screen"]
 
 
 @dataclass(frozen=True)
