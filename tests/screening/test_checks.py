@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from warehouse.records import CLEAN, FLAG, HALT, NOTE, REJECT
-from warehouse.screening import batches
+from warehouse.screening import portions
 
 ID = {"id": pa.Column(int)}
 SHIPPED = pl.col("shipped") >= pl.col("ordered")
@@ -17,7 +17,7 @@ SHIPPED = pl.col("shipped") >= pl.col("ordered")
 def file_size(request, monkeypatch):
     """A large file goes through threads, and waits on disk for checks of the whole."""
     if request.param == "large":
-        monkeypatch.setattr(batches, "SMALL_BYTES", 1)
+        monkeypatch.setattr(portions, "SMALL_BYTES", 1)
 
 
 def on_frame(expression, name="rule", **options):

@@ -11,7 +11,7 @@ from warehouse.declarations.columns import stored_dtype
 from warehouse.reading import files
 from warehouse.reading.chunks import Chunk, UnreadableFile
 from warehouse.records import PER_DELIVERY, PER_LINE, REJECT
-from warehouse.screening import batches
+from warehouse.screening import portions
 from warehouse.screening.paths import from_path_values
 
 PAIR = {"id": pa.Column(int), "name": pa.Column(str)}
@@ -78,7 +78,7 @@ def test_nothing_remains_of_a_file_that_breaks_midway(run, monkeypatch, small_by
             raise UnreadableFile("It is cut short.", line=7)
 
     monkeypatch.setattr(files, "read", read)
-    monkeypatch.setattr(batches, "SMALL_BYTES", small_bytes)
+    monkeypatch.setattr(portions, "SMALL_BYTES", small_bytes)
     outcome = run(PAIR | {"id": pa.Column(int, unique=unique)}, "", "", "")
     assert outcome.screened.read == {1: 5, 2: 0, 3: 5}
     assert outcome.file_faults() == [(2, "halt", "Malformed")]

@@ -10,7 +10,7 @@ from pandera.errors import SchemaErrors
 
 from warehouse.reading import files
 from warehouse.reading.chunks import Chunk
-from warehouse.screening import batches
+from warehouse.screening import portions
 
 
 def select(expression, **options):
@@ -77,7 +77,7 @@ def test_the_failing_records_are_panderas_at_any_chunk_size(run, monkeypatch, se
         return map(Chunk, text.iter_slices(rng.choice([1, 3, 10, 100])))
 
     monkeypatch.setattr(files, "read", read)
-    monkeypatch.setattr(batches, "SMALL_BYTES", rng.choice([1, 200, 1 << 20]))
+    monkeypatch.setattr(portions, "SMALL_BYTES", rng.choice([1, 200, 1 << 20]))
     outcome = run(schema, *[""] * len(frames))
     assert outcome.screened.file_faults == []
     records = outcome.records

@@ -13,7 +13,7 @@ from warehouse.cli.output import count_of, one_line, printable, say, say_json, s
 from warehouse.engines.base import Reader
 from warehouse.problems import WrongCall
 from warehouse.report import search
-from warehouse.report.search import ACTIONS, SEVERITIES, Batch, Failure, Matches
+from warehouse.report.search import ACTIONS, SEVERITIES, BatchRow, FailureRow, Matches
 
 _MOST_GROUPS, _MOST_CHARACTERS = 20, 400
 _NAMED = {
@@ -110,8 +110,8 @@ def _locate_files(filters: dict[str, tuple[Any, ...]]) -> dict[str, tuple[Any, .
 
 
 def _choose_batch(
-    reader: Reader, asked: str | None, last: Batch, filters: search.Filters
-) -> Batch | None:
+    reader: Reader, asked: str | None, last: BatchRow, filters: search.Filters
+) -> BatchRow | None:
     """None stands for all of them."""
     if asked == "all" or (not asked and "source_record_id" in filters):
         return None
@@ -131,12 +131,12 @@ def _choose_batch(
     )
 
 
-def _headline(batch: Batch) -> str:
+def _headline(batch: BatchRow) -> str:
     status = batch.status.replace("_", " ")
     return f"Batch {batch.batch_id}, of {batch.finished_at:%Y-%m-%d %H:%M} UTC, was {status}."
 
 
-def _say_batch(batch: Batch | None) -> None:
+def _say_batch(batch: BatchRow | None) -> None:
     if batch is None:
         say("All batches.", bold=True)
         return
@@ -167,7 +167,7 @@ def _say_matches(
         say("\nNarrow with --column, --reason, --file, --record...; list all with --csv.")
 
 
-def _say_failure(failure: Failure, names_batch: bool) -> None:
+def _say_failure(failure: FailureRow, names_batch: bool) -> None:
     value = None if failure.value is None else repr(failure.value)
     parts = [
         f"batch {failure.batch_id}" if names_batch else None,
@@ -181,7 +181,7 @@ def _say_failure(failure: Failure, names_batch: bool) -> None:
     say(f"      {_short(failure.message)}")
 
 
-def _say_no_match(reader: Reader, filters: search.Filters, batch: Batch | None) -> None:
+def _say_no_match(reader: Reader, filters: search.Filters, batch: BatchRow | None) -> None:
     from warehouse.declarations.base import suggest
 
     say("No failure matches." if filters else "No failures.")
@@ -194,7 +194,7 @@ def _say_no_match(reader: Reader, filters: search.Filters, batch: Batch | None) 
                 say(f"No batch has one with {_NAMED[column]} {value!r}. {suggest(value, known)}")
 
 
-def _say_csv(failures: Iterable[Failure]) -> None:
+def _say_csv(failures: Iterable[FailureRow]) -> None:
     is_terminal = sys.stdout.isatty()
 
     def inert(text: str) -> str:
@@ -203,7 +203,7 @@ def _say_csv(failures: Iterable[Failure]) -> None:
 
     sys.stdout.reconfigure(encoding="utf-8", newline="")  # type: ignore[union-attr]
     writer = csv.writer(sys.stdout)
-    writer.writerow(Failure._fields)
+    writer.writerow(FailureRow._fields)
     writer.writerows(
         [inert(cell) if type(cell) is str else cell for cell in failure] for failure in failures
     )

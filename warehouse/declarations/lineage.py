@@ -21,7 +21,7 @@ class Untraceable(Exception):
 
 
 @dataclass
-class Lookup:
+class JoinedSource:
     """One use of a source that the records are joined to."""
 
     source: str
@@ -43,7 +43,7 @@ class Lineage:
     unfiltered: str | None = None
     """The same without its WHERE clauses, if it has joins that could drop a record."""
     suppliers: list[str] = field(default_factory=list)
-    lookups: list[Lookup] = field(default_factory=list)
+    lookups: list[JoinedSource] = field(default_factory=list)
     passed_on: set[str] = field(default_factory=set)
     """Columns of the first source that come out unchanged."""
     branches: int = 0
@@ -164,7 +164,7 @@ class _Tracer:
         supplier = self.supplying.get(id(scope.expression))
         if table is supplier:
             return f"__records_{self.named[table.name]}"
-        lookup = Lookup(self.named[table.name])
+        lookup = JoinedSource(self.named[table.name])
         is_followed = any(scope.expression is select for select in self.followed)
         if is_followed and (pairs := _equalities(table)):
             lookup.columns = tuple(self._declared(table, ours) for ours, _ in pairs)

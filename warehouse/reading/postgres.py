@@ -52,14 +52,14 @@ def extract(source: Source, mark: str | None, target: Path) -> Extract:
         with driver.connect(url) as server, adbc.AdbcConnection(server) as connection:
             is_connected = True
             with adbc.AdbcStatement(connection) as statement:
-                return _extract(Session(statement), source, database, mark, target)
+                return _extract(Statements(statement), source, database, mark, target)
     except (adbc.Error, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         refusal = _refusal(error, url) if is_connected else _unreachable(error, database)
     target.unlink(missing_ok=True)
     raise refusal
 
 
-class Session:
+class Statements:
     """Runs SQL, and streams results into Polars with no need of PyArrow."""
 
     def __init__(self, statement: Any) -> None:
@@ -79,7 +79,7 @@ class Session:
 
 
 def _extract(
-    session: Session, source: Source, database: Postgres, mark: str | None, target: Path
+    session: Statements, source: Source, database: Postgres, mark: str | None, target: Path
 ) -> Extract:
     for setting in SESSION:
         session.run(setting)
@@ -106,7 +106,7 @@ def _extract(
     return Extract(new_mark, is_whole)
 
 
-def _column_names(session: Session, relation: str) -> list[str]:
+def _column_names(session: Statements, relation: str) -> list[str]:
     nothing = session.scan(f"SELECT * FROM {relation} origin LIMIT 0").collect()
     return [name for name in nothing.columns if name != LINE]
 
@@ -120,7 +120,7 @@ def _as_text(column: str, dtype: pl.DataType, source: Source) -> str:
     return text
 
 
-def _written_since(session: Session, table: str, mark: str | None) -> tuple[str, str | None]:
+def _written_since(session: Statements, table: str, mark: str | None) -> tuple[str, str | None]:
     """The condition for the rows written since `mark`, and the next mark."""
     name = table.replace("'", "''")
     kind, identity, oldest, newest = session.row(f"""

@@ -56,7 +56,7 @@ class Trend:
         return None if self.first > days[0] else sum(self.events["Fatal"][day] for day in days)
 
 
-class Judged(NamedTuple):
+class JudgedDay(NamedTuple):
     day: date
     verdict: str
     value: float | None
@@ -70,10 +70,10 @@ class Band:
 
     table: str
     rule: str
-    days: list[Judged]
+    days: list[JudgedDay]
 
     @property
-    def failed(self) -> list[Judged]:
+    def failed(self) -> list[JudgedDay]:
         return [day for day in self.days if day.verdict == "failed"]
 
     @property
@@ -142,7 +142,7 @@ def _events_by_batch(reader: Reader, first: int) -> dict[tuple[int, str], int]:
     return {(batch, severity): count for batch, severity, count in reader.rows(query)}
 
 
-def _blocking(reader: Reader, last: search.Batch) -> list[search.Failure]:
+def _blocking(reader: Reader, last: search.BatchRow) -> list[search.FailureRow]:
     """The worst failures of a batch that is still blocked, less those that its reason quotes."""
     if last.status != "blocked":
         return []
@@ -184,9 +184,9 @@ def _bands(reader: Reader) -> list[Band]:
         WHERE date_diff('day', last_day, latest) < {DAYS_SHOWN} ORDER BY target_table, rule, day
         """
     )
-    rules: dict[tuple[str, str], dict[date, Judged]] = defaultdict(dict)
+    rules: dict[tuple[str, str], dict[date, JudgedDay]] = defaultdict(dict)
     for table, rule, latest, first, last, *figures in rows:
         for back in range((latest - last).days, min((latest - first).days + 1, DAYS_SHOWN)):
             day = latest - timedelta(back)
-            rules[table, rule][day] = Judged(day, *figures)
+            rules[table, rule][day] = JudgedDay(day, *figures)
     return [Band(*names, sorted(days.values())) for names, days in rules.items()]

@@ -15,7 +15,7 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
-from warehouse.report.answers import Judged
+from warehouse.report.answers import JudgedDay
 
 COLOURS = {"Fatal": "#d03b3b", "Warning": "#e9a23b", "Informational": "#8fb4e3"}
 _VERDICTS = {"passed": ("#2a78d6", 2.5), "not judged": ("#a3a8b0", 2.5), "failed": ("#d03b3b", 6)}
@@ -72,7 +72,7 @@ def bars(periods: Sequence[date], counts: Mapping[str, Mapping[date, int]], form
 
 
 @mpl.rc_context(_STYLE)  # type: ignore[arg-type]
-def band(judged: Sequence[Judged]) -> Chart:
+def band(judged: Sequence[JudgedDay]) -> Chart:
     """Each day's value, over the band that it had to stay within."""
     first, by_day = judged[0].day, {one.day: one for one in judged}
     days = [first + timedelta(n) for n in range((judged[-1].day - first).days + 1)]
@@ -98,7 +98,7 @@ def band(judged: Sequence[Judged]) -> Chart:
     return Chart(_finish(axes, bottom, top, whole=top > 3), tips)
 
 
-def describe(judged: Judged) -> str:
+def describe(judged: JudgedDay) -> str:
     value, low, high = (None if figure is None else figure_text(figure) for figure in judged[2:])
     if judged.verdict == "not judged":
         return f"{value}, not judged" if value else "not judged"

@@ -18,7 +18,7 @@ Filters = Mapping[str, Sequence[object]]
 """Columns of `quality.error`, each with the values that it may have."""
 
 
-class Batch(NamedTuple):
+class BatchRow(NamedTuple):
     batch_id: int
     status: str
     command: str
@@ -37,7 +37,7 @@ class Group(NamedTuple):
     failures: int
 
 
-class Failure(NamedTuple):
+class FailureRow(NamedTuple):
     error_event_key: int
     batch_id: int
     batch_status: str
@@ -63,13 +63,13 @@ class Failure(NamedTuple):
         return f"{self.source}/{self.source_file}{line}"
 
 
-def batches(reader: Reader, condition: str = "TRUE", most: int = 1) -> list[Batch]:
+def batches(reader: Reader, condition: str = "TRUE", most: int = 1) -> list[BatchRow]:
     """The newest first."""
     query = f"""
-        SELECT {sql.names(Batch._fields)} FROM quality.batch WHERE {condition}
+        SELECT {sql.names(BatchRow._fields)} FROM quality.batch WHERE {condition}
         ORDER BY batch_id DESC LIMIT {most}
     """
-    return [Batch(*row) for row in reader.rows(query)]
+    return [BatchRow(*row) for row in reader.rows(query)]
 
 
 def newest_match(reader: Reader, filters: Filters) -> int | None:
@@ -100,7 +100,7 @@ class Matches:
         self.groups = sorted(self._keys, key=lambda group: ACTIONS.index(group.action))
         self.total = sum(group.failures for group in self.groups)
 
-    def listed(self, most: int | None = None) -> Iterator[Failure]:
+    def listed(self, most: int | None = None) -> Iterator[FailureRow]:
         """The worst first, and otherwise in the order in which they were found."""
         left = min(most or self.total, self.total)
         for page in self._pages():
@@ -108,12 +108,12 @@ class Matches:
                 return
             rows = self._reader.rows(
                 f"""
-                SELECT {sql.names(Failure._fields)} FROM quality.error {self._where} AND {page}
+                SELECT {sql.names(FailureRow._fields)} FROM quality.error {self._where} AND {page}
                 ORDER BY error_event_key, column_name, error_reason LIMIT {left}
                 """
             )
             left -= len(rows)
-            yield from map(Failure._make, rows)
+            yield from map(FailureRow._make, rows)
 
     def _pages(self) -> Iterator[str]:
         """Conditions that split the matches by key, so that no query sorts or returns them all."""
@@ -130,7 +130,7 @@ class Matches:
                 yield f"action = '{action}' AND error_event_key BETWEEN {first} AND {last}"
 
 
-def still_waiting(reader: Reader, failure: Failure) -> tuple[str, str] | None:
+def still_waiting(reader: Reader, failure: FailureRow) -> tuple[str, str] | None:
     """Whether the record is in quarantine or suspense, and its text there."""
     columns = ("source", "source_file", "source_line")
     where = _where({column: [getattr(failure, column)] for column in columns})

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from warehouse.scaffold.proposal import Column, Table
+from warehouse.scaffold.proposal import Column, Proposal
 
 
-def guesses(table: Table) -> Iterator[str]:
+def guesses(table: Proposal) -> Iterator[str]:
     if table.key:
         yield f"Key {_listed(table.key)}: {table.key_reason}."
     else:
@@ -31,7 +31,7 @@ def guesses(table: Table) -> Iterator[str]:
         yield from _about_files(table)
 
 
-def _about_files(table: Table) -> Iterator[str]:
+def _about_files(table: Proposal) -> Iterator[str]:
     yield from table.notes
     if table.outline.has_header and not all(map(str.strip, table.outline.cells[:-1])):
         yield "A column with no header is not stored."

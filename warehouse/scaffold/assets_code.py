@@ -8,7 +8,7 @@ import duckdb
 
 from warehouse.scaffold import names
 from warehouse.scaffold.checks_code import model_names
-from warehouse.scaffold.proposal import Column, Link, Table
+from warehouse.scaffold.proposal import Column, Link, Proposal
 from warehouse.scaffold.python_text import (
     Code,
     assignment,
@@ -21,10 +21,10 @@ from warehouse.scaffold.python_text import (
 from warehouse.sql import quote
 
 
-def assets_files(tables: Sequence[Table]) -> dict[str, str]:
+def assets_files(tables: Sequence[Proposal]) -> dict[str, str]:
     dimensions = sorted((table for table in tables if table.is_dimension), key=_depth)
     facts = [table for table in tables if not table.is_dimension]
-    queries: dict[Table, str] = {}
+    queries: dict[Proposal, str] = {}
     for table in (table for table in tables if table.header or table.cut_from):
         taken = {*(each.source for each in tables), *queries.values()}
         queries[table] = names.free(f"{table.name}_{'joined' if table.header else 'list'}", taken)
@@ -39,7 +39,7 @@ def assets_files(tables: Sequence[Table]) -> dict[str, str]:
     }
 
 
-def _star(dimensions: list[Table], facts: list[Table]) -> str:
+def _star(dimensions: list[Proposal], facts: list[Proposal]) -> str:
     groups = {"dimensions": [t.name for t in dimensions], "facts": [t.name for t in facts]}
     imports = [importing(f"assets.{group}", members) for group, members in groups.items()]
     star = call("Warehouse", **{group: listed(members) for group, members in groups.items()})
@@ -50,7 +50,7 @@ def _star(dimensions: list[Table], facts: list[Table]) -> str:
     )
 
 
-def _staging(tables: Sequence[Table], queries: dict[Table, str]) -> str:
+def _staging(tables: Sequence[Proposal], queries: dict[Proposal, str]) -> str:
     sources = []
     for table, model in model_names(tables).items():
         settings = table.file_settings() | table.value_settings()
@@ -66,7 +66,7 @@ def _staging(tables: Sequence[Table], queries: dict[Table, str]) -> str:
     )
 
 
-def _query(name: str, table: Table) -> str:
+def _query(name: str, table: Proposal) -> str:
     origin = table.cut_from or table
     if table.header:
         header, pairs = (
@@ -90,7 +90,7 @@ def _query(name: str, table: Table) -> str:
     return assignment(name, call("Query", literal(name), text, sources=listed(sources)))
 
 
-def _dimensions(dimensions: list[Table], queries: dict[Table, str]) -> str:
+def _dimensions(dimensions: list[Proposal], queries: dict[Proposal, str]) -> str:
     declared = (
         _table(
             "Dimension",
@@ -104,7 +104,7 @@ def _dimensions(dimensions: list[Table], queries: dict[Table, str]) -> str:
     return module("Who and what the facts are about.", _imports("Dimension", dimensions), *declared)
 
 
-def _facts(facts: list[Table], queries: dict[Table, str]) -> str:
+def _facts(facts: list[Proposal], queries: dict[Proposal, str]) -> str:
     targets = (link.target.name for table in facts for link in table.links)
     rules = ["from checks import rules"] * any(table.is_steady for table in facts)
     declared = (
@@ -122,12 +122,12 @@ def _facts(facts: list[Table], queries: dict[Table, str]) -> str:
     return module("What is measured.", imports, *declared)
 
 
-def _imports(kind: str, tables: list[Table], *others: str) -> list[str]:
+def _imports(kind: str, tables: list[Proposal], *others: str) -> list[str]:
     kinds = [kind, *["Reference"] * any(table.links for table in tables)]
     return ["from assets import staging", *others, importing("warehouse", kinds)] if tables else []
 
 
-def _table(kind: str, table: Table, source: str, **settings: Code | None) -> str:
+def _table(kind: str, table: Proposal, source: str, **settings: Code | None) -> str:
     declaration = call(
         kind,
         literal(table.name),
@@ -140,7 +140,7 @@ def _table(kind: str, table: Table, source: str, **settings: Code | None) -> str
     return assignment(table.name, declaration)
 
 
-def _reference(table: Table, link: Link) -> Code:
+def _reference(table: Proposal, link: Link) -> Code:
     target = literal("self") if link.target is table else link.target.name
     role = literal(link.role) if link.role != link.target.name else None
     return call("Reference", target, _named(link.columns), role=role)
@@ -150,7 +150,7 @@ def _named(columns: list[Column]) -> Code:
     return literal(columns[0].name if len(columns) == 1 else [column.name for column in columns])
 
 
-def _depth(table: Table) -> int:
+def _depth(table: Proposal) -> int:
     return 1 + max((_depth(k.target) for k in table.links if k.target is not table), default=0)
 
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from warehouse.scaffold import names
 from warehouse.scaffold.column_types import MONEY
-from warehouse.scaffold.proposal import Column, Table
+from warehouse.scaffold.proposal import Column, Proposal
 from warehouse.scaffold.python_text import (
     assignment,
     call,
@@ -27,19 +27,19 @@ _TIMES: dict[object, str] = {pl.Date: "date", pl.Datetime: "datetime", pl.Time: 
 _COUNTING = ("HasRows", "CountNearAverage")
 
 
-def checks_files(tables: Sequence[Table]) -> dict[str, str]:
+def checks_files(tables: Sequence[Proposal]) -> dict[str, str]:
     return {"checks/schemas.py": _schemas(tables), "checks/rules.py": _rules(tables)}
 
 
-def model_names(tables: Sequence[Table]) -> dict[Table, str]:
-    found: dict[Table, str] = {}
+def model_names(tables: Sequence[Proposal]) -> dict[Proposal, str]:
+    found: dict[Proposal, str] = {}
     for table in (table for table in tables if table.files):
         name = table.source.title().replace("_", "")
         found[table] = names.free(name, {"Money", "Annotated", *found.values()})
     return found
 
 
-def _schemas(tables: Sequence[Table]) -> str:
+def _schemas(tables: Sequence[Proposal]) -> str:
     columns = [column for table in tables for column in table.columns]
     times = {name for kind, name in _TIMES.items() if any(c.dtype == kind for c in columns)}
     # A field called `date` would hide the type of that name.
@@ -75,7 +75,7 @@ def _decimal(dtype: pl.Decimal) -> str:
     return f"Annotated[pl.Decimal, {dtype.precision}, {dtype.scale}]"
 
 
-def _rules(tables: Sequence[Table]) -> str:
+def _rules(tables: Sequence[Proposal]) -> str:
     used, rules = set[str](), []
     for table in (table for table in tables if table.is_steady):
         if table.measure:

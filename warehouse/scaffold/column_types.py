@@ -3,7 +3,7 @@
 import polars as pl
 
 from warehouse.scaffold import names
-from warehouse.scaffold.proposal import Column, Table
+from warehouse.scaffold.proposal import Column, Proposal
 from warehouse.scaffold.tally import (
     BOOLEAN,
     CLOCK,
@@ -30,7 +30,7 @@ def is_few(count: int, total: int) -> bool:
     return count * (10 if count == 1 else 20) <= total
 
 
-def choose_types(table: Table, tallies: dict[Column, Tally]) -> None:
+def choose_types(table: Proposal, tallies: dict[Column, Tally]) -> None:
     """What one column proves about the decimal mark or the order of a date holds for the others."""
     amounts = [tally for column, tally in tallies.items() if not _is_code(column)]
     marks = {mark for tally in amounts if (mark := _proven_mark(tally))}

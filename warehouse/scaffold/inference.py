@@ -7,14 +7,14 @@ from tempfile import TemporaryDirectory
 
 from warehouse.scaffold import keys, links, shape
 from warehouse.scaffold.column_types import choose_types
-from warehouse.scaffold.extracts import extract
+from warehouse.scaffold.cutting import cut_dimensions
 from warehouse.scaffold.naming import name_everything
-from warehouse.scaffold.proposal import Table
+from warehouse.scaffold.proposal import Proposal
 from warehouse.scaffold.store import Store
 from warehouse.scaffold.tally import Tally
 
 
-def infer(tables: Sequence[Table], progress: Callable[[str], None]) -> list[Table]:
+def infer(tables: Sequence[Proposal], progress: Callable[[str], None]) -> list[Proposal]:
     """The sources' proposals, filled in from all their records, and any dimension cut from one."""
     with TemporaryDirectory() as folder, closing(Store(Path(folder))) as store:
         for table in tables:
@@ -35,7 +35,7 @@ def infer(tables: Sequence[Table], progress: Callable[[str], None]) -> list[Tabl
             keys.drop_restarting_key(table, store)
             if not table.key:
                 keys.find_joint_key(table, store)
-        cut = [each for t in tables if not t.is_dimension for each in extract(t, store)]
+        cut = [each for t in tables if not t.is_dimension for each in cut_dimensions(t, store)]
         shape.join_headers(tables)
         for table in tables:
             shape.judge_flow(table, store)
@@ -44,7 +44,7 @@ def infer(tables: Sequence[Table], progress: Callable[[str], None]) -> list[Tabl
     return [*tables, *cut]
 
 
-def _relate(tables: Sequence[Table], store: Store) -> None:
+def _relate(tables: Sequence[Proposal], store: Store) -> None:
     """Links help to find the keys of several columns, which may then be linked to in turn."""
     keyed = [table for table in tables if table.key]
     for table in tables:

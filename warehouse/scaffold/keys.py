@@ -12,7 +12,7 @@ import polars as pl
 
 from warehouse.scaffold import names
 from warehouse.scaffold.column_types import is_few
-from warehouse.scaffold.proposal import Column, Table
+from warehouse.scaffold.proposal import Column, Proposal
 from warehouse.scaffold.store import FILE, Store
 
 _MOST_CANDIDATES = 8
@@ -22,7 +22,7 @@ _CONVINCING = 100
 """With fewer records, columns that are not named as identifiers may be unique by chance."""
 
 
-def find_own_key(table: Table, store: Store) -> None:
+def find_own_key(table: Proposal, store: Store) -> None:
     """A key of one column, which may repeat over time or from file to file."""
     for column in table.columns:
         if column.can_identify:
@@ -53,7 +53,7 @@ def find_own_key(table: Table, store: Store) -> None:
         return
 
 
-def find_dated_key(table: Table, store: Store) -> None:
+def find_dated_key(table: Proposal, store: Store) -> None:
     """The key of a list of members that repeats over a time whose name gives no hint."""
     own = [c for c in table.columns if c.distinct and not c.nullable and table.is_named_for(c)]
     times = [c for c in table.columns if c.is_time and c.distinct and not c.nullable]
@@ -64,7 +64,7 @@ def find_dated_key(table: Table, store: Store) -> None:
             return
 
 
-def find_joint_key(table: Table, store: Store) -> None:
+def find_joint_key(table: Proposal, store: Store) -> None:
     """The fewest columns that are unique together, of those that could be part of a key."""
     linked = [column for link in table.links for column in link.columns]
     usable = [column for column in table.columns if column.distinct and not column.nullable]
@@ -92,7 +92,7 @@ def find_joint_key(table: Table, store: Store) -> None:
             return
 
 
-def drop_restarting_key(fact: Table, store: Store) -> None:
+def drop_restarting_key(fact: Proposal, store: Store) -> None:
     """Numbers that start again in each file would make a fact's records overwrite each other."""
     others = [fact.date] if fact.date else [c for c in fact.columns if c not in fact.key]
     if len(fact.key) != 1 or fact.changed_at or not others or fact.key[0].distinct == fact.rows:
@@ -111,28 +111,28 @@ def drop_restarting_key(fact: Table, store: Store) -> None:
         fact.key = []
 
 
-def find_history(table: Table, store: Store) -> None:
+def find_history(table: Proposal, store: Store) -> None:
     """A column that differs between the records of one member is kept as history."""
     others = [c for c in table.columns if c not in (*table.key, table.changed_at)]
     if not table.strays and table.key[0].distinct < table.rows:
         table.type2 = store.varying(table, table.key, others)
 
 
-def _is_calendar(table: Table) -> bool:
+def _is_calendar(table: Proposal) -> bool:
     return table.columns[0].dtype == pl.Date and table.subject in ("date", "calendar")
 
 
-def _leads(table: Table, columns: Sequence[Column]) -> bool:
+def _leads(table: Proposal, columns: Sequence[Column]) -> bool:
     """Whether these are identifiers that the file begins with."""
     return all(c.is_identifier and c in table.columns[: len(columns)] for c in columns)
 
 
-def _is_grid(table: Table, columns: Sequence[Column]) -> bool:
+def _is_grid(table: Proposal, columns: Sequence[Column]) -> bool:
     """Whether the records fill so many of the combinations that chance would have repeated one."""
     return table.rows**2 > 20 * prod(column.distinct for column in columns)
 
 
-def _is_unique(table: Table, slots: list[str], store: Store) -> bool:
+def _is_unique(table: Proposal, slots: list[str], store: Store) -> bool:
     listed = ", ".join(slots)
     return not any(
         store.row(

@@ -6,14 +6,14 @@ import polars as pl
 
 from warehouse.reading.headers import fold
 from warehouse.scaffold import names
-from warehouse.scaffold.proposal import Column, Link, Table
+from warehouse.scaffold.proposal import Column, Link, Proposal
 from warehouse.scaffold.store import Store
 
 _WITH_NAME, _WITHOUT_NAME = 0.3, 0.9
 """The share of records that must find a member, with and without a name to go by."""
 
 
-def find_links(table: Table, targets: Sequence[Table], store: Store) -> None:
+def find_links(table: Proposal, targets: Sequence[Proposal], store: Store) -> None:
     """Give each column that is still free its likeliest target, never closing a circle."""
     found = [
         (is_named, Link(columns, target, share))
@@ -29,7 +29,7 @@ def find_links(table: Table, targets: Sequence[Table], store: Store) -> None:
     table.links.sort(key=lambda link: table.columns.index(link.columns[0]))
 
 
-def align_types(tables: Sequence[Table]) -> None:
+def align_types(tables: Sequence[Proposal]) -> None:
     """Where a key is text on one side of a link and a number on the other, both become text."""
     pairs = [
         pair
@@ -44,7 +44,7 @@ def align_types(tables: Sequence[Table]) -> None:
             column.dtype, column.note = pl.String(), "Text, like the column that it is joined to."
 
 
-def _candidates(table: Table, target: Table) -> Iterator[tuple[list[Column], bool]]:
+def _candidates(table: Proposal, target: Proposal) -> Iterator[tuple[list[Column], bool]]:
     """Columns that may hold the target's key, and whether their names say so."""
     usable = {column.name: column for column in table.columns if column.distinct}
     if len(target.key) > 1:
@@ -74,7 +74,7 @@ def _is_like(column: Column | None, key: Column) -> bool:
     )
 
 
-def _is_named(column: Column, target: Table) -> bool:
+def _is_named(column: Column, target: Proposal) -> bool:
     key = target.key[0].name
     if not names.GENERIC.fullmatch(key) and f"_{column.name}".endswith(f"_{key}"):
         return True
@@ -82,7 +82,7 @@ def _is_named(column: Column, target: Table) -> bool:
     return is_subject or fold(column.name) == fold(target.subject + key)
 
 
-def _share(table: Table, columns: list[Column], target: Table, store: Store) -> float:
+def _share(table: Proposal, columns: list[Column], target: Proposal, store: Store) -> float:
     def listed(chosen: list[Column]) -> str:
         return ", ".join(f"CAST({c.slot} AS VARCHAR) AS k{n}" for n, c in enumerate(chosen))
 
@@ -96,6 +96,6 @@ def _share(table: Table, columns: list[Column], target: Table, store: Store) -> 
     """)[0]
 
 
-def _reaches(start: Table, goal: Table) -> bool:
+def _reaches(start: Proposal, goal: Proposal) -> bool:
     onward = (link.target for link in start.links if link.target is not start)
     return start is goal or any(_reaches(table, goal) for table in onward)

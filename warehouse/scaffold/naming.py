@@ -8,13 +8,13 @@ import polars as pl
 
 from warehouse.layout import TRAIL, VERSION
 from warehouse.scaffold import names
-from warehouse.scaffold.proposal import Table
+from warehouse.scaffold.proposal import Proposal
 
 _OURS = {"date": "calendar", "audit": "audit_record"}
 """The warehouse makes dim_date and dim_audit itself."""
 
 
-def name_everything(tables: Sequence[Table]) -> None:
+def name_everything(tables: Sequence[Proposal]) -> None:
     taken = set(names.IN_MODULES)
     for table in tables:
         name = table.subject if table.is_dimension else table.source.removeprefix("fact_")
@@ -34,7 +34,7 @@ def name_everything(tables: Sequence[Table]) -> None:
                 present.add(column.name)
 
 
-def _name_roles(table: Table) -> set[str]:
+def _name_roles(table: Proposal) -> set[str]:
     """Returns the names of the columns that the warehouse adds to this table."""
     roles = {"audit", table.name if table.is_dimension else "date"}
     targets = [link.target for link in table.links]

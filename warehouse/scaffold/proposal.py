@@ -47,14 +47,14 @@ class Link:
     """Columns that hold the key of another table."""
 
     columns: list[Column]
-    target: "Table"
+    target: "Proposal"
     share: float
     """Of the records that have a value, those whose value is a key of the target."""
     role: str = ""
 
 
 @dataclass(eq=False)
-class Table:
+class Proposal:
     """One source, and the dimension or fact that it feeds."""
 
     source: str
@@ -63,7 +63,7 @@ class Table:
     encoding: str
     columns: list[Column]
     rows: int = 0
-    cut_from: "Table | None" = None
+    cut_from: "Proposal | None" = None
     """The fact that has these columns, for a dimension with no files of its own."""
     decimal: str | None = None
     notes: list[str] = field(default_factory=list)

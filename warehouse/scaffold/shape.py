@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from warehouse.scaffold import names
-from warehouse.scaffold.proposal import Column, Table
+from warehouse.scaffold.proposal import Column, Proposal
 from warehouse.scaffold.store import Store
 
 _STEADY_RECORDS, _STEADY_DAYS = 10, 0.9
 """Volume rules suit a fact with this many records a day, on this share of its days."""
 
 
-def classify(tables: Sequence[Table]) -> None:
+def classify(tables: Sequence[Proposal]) -> None:
     for table in tables:
         table.is_dimension, table.kind_reason = _kind(table, tables)
     for table in tables:
@@ -26,7 +26,7 @@ def classify(tables: Sequence[Table]) -> None:
                 table.key, table.changed_at, table.strays = [], None, 0
 
 
-def join_headers(tables: Sequence[Table]) -> None:
+def join_headers(tables: Sequence[Proposal]) -> None:
     """Lines take the date and the references that they lack from their header."""
     own = {table: [link for link in table.links if link.target.is_dimension] for table in tables}
     for table in tables:
@@ -55,7 +55,7 @@ def join_headers(tables: Sequence[Table]) -> None:
                 break
 
 
-def judge_flow(table: Table, store: Store) -> None:
+def judge_flow(table: Proposal, store: Store) -> None:
     if not table.date or table.date in table.borrowed:
         return
     day = f"CAST({table.date.slot} AS DATE)"
@@ -64,7 +64,7 @@ def judge_flow(table: Table, store: Store) -> None:
     table.is_steady = days > 1 and span * _STEADY_DAYS <= days <= table.rows / _STEADY_RECORDS
 
 
-def _kind(table: Table, tables: Sequence[Table]) -> tuple[bool, str]:
+def _kind(table: Proposal, tables: Sequence[Proposal]) -> tuple[bool, str]:
     if not table.key:
         return False, "nothing identifies a member"
     referring = [t for t in tables if t is not table and any(k.target is table for k in t.links)]
@@ -85,7 +85,7 @@ def _kind(table: Table, tables: Sequence[Table]) -> tuple[bool, str]:
     return True, "a list of members, though nothing refers to it"
 
 
-def _event_times(table: Table) -> list[Column]:
+def _event_times(table: Proposal) -> list[Column]:
     """The times that could date a fact, the likeliest first."""
     times = [
         column

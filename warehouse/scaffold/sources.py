@@ -16,7 +16,7 @@ from warehouse.reading.headers import fold
 from warehouse.reading.landing import is_passed_over, landed_files
 from warehouse.reading.outline import Outline, outlines
 from warehouse.scaffold import names
-from warehouse.scaffold.proposal import Column, Table
+from warehouse.scaffold.proposal import Column, Proposal
 
 _NOT_DATA = re.compile(r"(?i)(readme|licen[cs]e)\b|.*\.(py|sql|sh|toml|ipynb)$")
 _SERIAL = re.compile(
@@ -29,9 +29,9 @@ _CLASS_NAMES = {"pa", "pl", "dt", "str", "int", "float", "bool", *dir(pa.DataFra
 """A field with one of these names would hide something that its model needs."""
 
 
-def gather(given: Sequence[Path], encoding: str | None) -> tuple[list[Table], list[str]]:
+def gather(given: Sequence[Path], encoding: str | None) -> tuple[list[Proposal], list[str]]:
     """The sources, with every column as text; and why any file of a folder is left out."""
-    groups: dict[object, Table] = {}
+    groups: dict[object, Proposal] = {}
     left_out = []
     for path in dict.fromkeys(_files(given)):
         try:
@@ -52,7 +52,7 @@ def gather(given: Sequence[Path], encoding: str | None) -> tuple[list[Table], li
                 outline.sheet,
                 own,
             )
-            groups.setdefault(group, Table("", [], outline, own, columns)).files.append(path)
+            groups.setdefault(group, Proposal("", [], outline, own, columns)).files.append(path)
     if not groups:
         raise WrongCall("\n".join(["There is no file to infer a star from.", *left_out]))
     taken = set(names.IN_MODULES)
@@ -75,7 +75,7 @@ def refusal(path: Path, error: UnreadableFile) -> str:
     return f"{path}: {message.replace(', or leave the file out with files=', '')}"
 
 
-def landing(table: Table) -> dict[str, Path]:
+def landing(table: Proposal) -> dict[str, Path]:
     """Where each file lands. Files of one name are told apart by their folders' names."""
     is_distinct = len({path.name.lower() for path in table.files}) == len(table.files)
     shared = os.path.commonpath([path.parent for path in table.files])
@@ -123,7 +123,7 @@ def _columns(outline: Outline) -> list[Column]:
     return columns
 
 
-def _name(table: Table) -> str:
+def _name(table: Proposal) -> str:
     """The sheet's name, or what the files' names share, or else their folder's name."""
     if table.outline.sheet and not re.fullmatch(r"Sheet ?\d+", table.outline.sheet):
         return names.table_name(table.outline.sheet, "sheet")

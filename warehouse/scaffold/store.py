@@ -12,7 +12,7 @@ from warehouse.problems import WrongCall
 from warehouse.reading import files
 from warehouse.reading.chunks import LINE, UnreadableFile
 from warehouse.records import RECORD
-from warehouse.scaffold.proposal import Column, Table
+from warehouse.scaffold.proposal import Column, Proposal
 from warehouse.scaffold.sources import refusal
 from warehouse.screening.rendering import as_text
 from warehouse.screening.values import Typing
@@ -27,7 +27,7 @@ _BATCH = 500_000
 class Store:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._parts: dict[Table, list[Path]] = {}
+        self._parts: dict[Proposal, list[Path]] = {}
         self._sql = duckdb.connect(
             config={"memory_limit": _MEMORY, "temp_directory": str(folder / "spill")}
         )
@@ -36,7 +36,7 @@ class Store:
     def close(self) -> None:
         self._sql.close()
 
-    def read(self, table: Table) -> None:
+    def read(self, table: Proposal) -> None:
         """Keep the table's records as text, and count them."""
         source, parts = table.as_source(), self._parts.setdefault(table, [])
         malformed, first = 0, ""
@@ -61,7 +61,7 @@ class Store:
                 f"Lines that a load will reject: {malformed:,}. The first is {first}"
             )
 
-    def values(self, table: Table, column: Column) -> Iterator[pl.DataFrame]:
+    def values(self, table: Proposal, column: Column) -> Iterator[pl.DataFrame]:
         """The column's trimmed `text` with each value's `count`, one batch at a time."""
         scan = pl.scan_parquet(self._parts[table], glob=False, hive_partitioning=False)
         texts = scan.select(text=pl.col(column.slot).fill_null(""))
@@ -69,7 +69,7 @@ class Store:
             counted = batch.group_by("text", maintain_order=True).len("count")
             yield counted.with_columns(pl.col("text").str.strip_chars())
 
-    def type(self, table: Table) -> None:
+    def type(self, table: Proposal) -> None:
         """Give the records their proposed types, as a load would, and open them to queries."""
         typing = Typing(table.as_source(), "UTC")
         slots = {column.name: column.slot for column in table.columns}
@@ -81,7 +81,7 @@ class Store:
         paths = [str(part) for part in self._parts[table]]
         self._sql.read_parquet(paths, hive_partitioning=False).create_view(table.source)
 
-    def varying(self, table: Table, key: list[Column], columns: list[Column]) -> list[Column]:
+    def varying(self, table: Proposal, key: list[Column], columns: list[Column]) -> list[Column]:
         """Those of the columns that differ between two records with one key."""
         if not columns:
             return []

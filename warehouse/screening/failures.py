@@ -31,7 +31,7 @@ class FileFault:
 
 
 @dataclass(frozen=True)
-class Failure:
+class FailedTest:
     """One test, and the records that fail it."""
 
     failed: pl.Series
@@ -62,13 +62,13 @@ def mask(height: int, rows: pl.Series | None = None) -> pl.Series:
     return nowhere if rows is None else nowhere.scatter(rows, True)
 
 
-def unreadable(failures: list[Failure], columns: Collection[str], height: int) -> pl.Series:
+def unreadable(failures: list[FailedTest], columns: Collection[str], height: int) -> pl.Series:
     """Whether each record has a value that could not be read in any of these columns."""
     masks = [f.failed for f in failures if f.reason == WRONG_TYPE and f.label in columns]
     return reduce(or_, masks) if masks else mask(height)
 
 
-def severity(failures: Iterable[Failure], height: int) -> pl.Series:
+def severity(failures: Iterable[FailedTest], height: int) -> pl.Series:
     """The grade of each record's worst failure."""
     grades = pl.Series([CLEAN], dtype=pl.Int8).new_from_index(0, height)
     for failure in sorted(failures, key=_grade):
@@ -76,7 +76,7 @@ def severity(failures: Iterable[Failure], height: int) -> pl.Series:
     return grades
 
 
-def describe(failures: list[Failure], raw: pl.DataFrame, source: Source) -> list[pl.DataFrame]:
+def describe(failures: list[FailedTest], raw: pl.DataFrame, source: Source) -> list[pl.DataFrame]:
     """One row for each failed column of each record: that of its worst failure."""
     rows, described = [], dict[str, pl.Series]()
     for failure in sorted(failures, key=_grade, reverse=True):
@@ -100,7 +100,7 @@ def describe_malformed(lines: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _rows(failure: Failure, records: pl.Series, texts: list[pl.Series]) -> pl.DataFrame:
+def _rows(failure: FailedTest, records: pl.Series, texts: list[pl.Series]) -> pl.DataFrame:
     names = [text.name for text in texts]
     value = pl.lit(None, pl.String)
     if names:
@@ -134,5 +134,5 @@ def _fault(
     ]
 
 
-def _grade(failure: Failure) -> int:
+def _grade(failure: FailedTest) -> int:
     return GRADES[failure.action]

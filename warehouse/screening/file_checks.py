@@ -10,7 +10,7 @@ import polars as pl
 from warehouse.declarations.source import Source
 from warehouse.reading.delivery import Delivery
 from warehouse.records import REJECT
-from warehouse.screening.failures import Failure, FileFault, action_for, mask
+from warehouse.screening.failures import FailedTest, FileFault, action_for, mask
 from warehouse.screening.row_checks import judged_columns
 from warehouse.screening.verdicts import Check, CheckError, checks_of
 from warehouse.screening.whole import WholeFiles
@@ -31,7 +31,7 @@ class FileChecks:
         present = judged_columns(self._source, files.delivered)
         for check in self._checks:
             if check.column is None or check.column in present:
-                _Trial(check, files).run()
+                _Trial(check, files).group()
         for group in self._source.unique:
             if columns := [name for name in group if name in present]:
                 self._find_repeats(columns, files)
@@ -52,7 +52,9 @@ class FileChecks:
         action = action_for(self._source, "unique", columns[0] if len(columns) == 1 else None)
         expectation = pl.lit("repeats an earlier record of the file, and must be unique.")
         failed = mask(files.height, repeats[_ROW])
-        files.failures.append(Failure(failed, tuple(columns), "KeyDuplicate", action, expectation))
+        files.failures.append(
+            FailedTest(failed, tuple(columns), "KeyDuplicate", action, expectation)
+        )
 
 
 class _Trial:
@@ -64,7 +66,7 @@ class _Trial:
         self._unreadable = cache(lambda *columns: files.unreadable(list(columns)))
         self._failed, self._graded = list[pl.Series](), list[pl.Series]()
 
-    def run(self) -> None:
+    def group(self) -> None:
         check, files = self._check, self._files
         for delivery, span in files.spans.items():
             try:

@@ -1,4 +1,4 @@
-"""The tests that judge each record by itself, and so can take a file a batch at a time."""
+"""The tests that judge each record by itself, and so can take a file a portion at a time."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -8,19 +8,19 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from warehouse.declarations.source import Source
-from warehouse.screening.batches import Batch
-from warehouse.screening.failures import Failure, action_for, unreadable
+from warehouse.screening.failures import FailedTest, action_for, unreadable
+from warehouse.screening.portions import Portion
 from warehouse.screening.values import Typing
 from warehouse.screening.verdicts import CheckError, checks_of
 
 
 @dataclass
 class Judged:
-    """A batch of records, as delivered and as typed, with what has been found against them."""
+    """A portion of records, as delivered and as typed, with what has been found against them."""
 
-    batch: Batch
+    portion: Portion
     values: pl.DataFrame
-    failures: list[Failure]
+    failures: list[FailedTest]
     errors: list[str] = field(default_factory=list)
     """Why any checks could not run."""
 
@@ -33,9 +33,9 @@ class RowChecks:
         self._now = now
         self._today = now.replace(tzinfo=UTC).astimezone(ZoneInfo(timezone)).date()
 
-    def judge(self, batch: Batch) -> Judged:
-        judged = Judged(batch, *self._typing.read(batch.raw))
-        values, present = judged.values, judged_columns(self._source, batch.raw.columns)
+    def judge(self, portion: Portion) -> Judged:
+        judged = Judged(portion, *self._typing.read(portion.raw))
+        values, present = judged.values, judged_columns(self._source, portion.raw.columns)
         found = [*self._missing(values, present), *self._future(values)]
         for check in self._checks:
             if check.column in present:
@@ -47,14 +47,14 @@ class RowChecks:
         judged.failures += _excused(found, judged.failures)
         return judged
 
-    def _missing(self, values: pl.DataFrame, present: list[str]) -> Iterator[Failure]:
+    def _missing(self, values: pl.DataFrame, present: list[str]) -> Iterator[FailedTest]:
         for name in present:
             if values[name].has_nulls() and not self._source.schema.columns[name].nullable:
                 action = action_for(self._source, "not_nullable", name)
                 expectation = pl.lit("has no value, and the schema requires one.")
-                yield Failure(values[name].is_null(), (name,), "Missing", action, expectation)
+                yield FailedTest(values[name].is_null(), (name,), "Missing", action, expectation)
 
-    def _future(self, values: pl.DataFrame) -> Iterator[Failure]:
+    def _future(self, values: pl.DataFrame) -> Iterator[FailedTest]:
         for name in self._source.not_future:
             if values[name].dtype == pl.Date:
                 failed, limit = values[name] > self._today, "today"
@@ -63,7 +63,7 @@ class RowChecks:
             if failed.any():
                 action = action_for(self._source, "not_future", name)
                 expectation = pl.lit(f"is later than {limit}, and not_future= forbids that.")
-                yield Failure(
+                yield FailedTest(
                     failed.fill_null(False), (name,), "FutureTimestamp", action, expectation
                 )
 
@@ -74,7 +74,7 @@ def judged_columns(source: Source, delivered: Iterable[str]) -> list[str]:
     return [name for name, column in declared.items() if column.required or name in has]
 
 
-def _excused(found: list[Failure], earlier: list[Failure]) -> list[Failure]:
+def _excused(found: list[FailedTest], earlier: list[FailedTest]) -> list[FailedTest]:
     """The failures that remain once values that could not be read are left alone."""
     remaining = []
     for failure in found:

@@ -12,10 +12,10 @@ from warehouse.declarations.source import Source
 from warehouse.reading.chunks import UnreadableFile
 from warehouse.reading.delivery import Delivery
 from warehouse.records import RECORD, REJECT, SEVERITY
-from warehouse.screening.batches import Batch, Intake, Run
 from warehouse.screening.failures import FileFault, describe, describe_malformed, severity
 from warehouse.screening.file_checks import FileChecks
 from warehouse.screening.parts import Parts
+from warehouse.screening.portions import FileGroup, Portion, Reception
 from warehouse.screening.row_checks import Judged, RowChecks
 from warehouse.screening.whole import Held, WholeFiles
 
@@ -38,18 +38,20 @@ def screen(
     source: Source, deliveries: Sequence[Delivery], folder: Path, timezone: str, now: datetime
 ) -> Screened:
     """Screen the deliveries into `folder`. `timezone` is the warehouse's; `now` is naive UTC."""
-    intake, screening = Intake(source, deliveries), _Screening(source, folder, timezone, now)
-    for run in intake.runs():
+    reception, screening = Reception(source, deliveries), _Screening(source, folder, timezone, now)
+    for group in reception.groups():
         records, faults = len(screening.records), len(screening.faults)
         try:
-            intake.faults += screening.take(run)
+            reception.faults += screening.take(group)
         except (UnreadableFile, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             screening.records.truncate(records)
             screening.faults.truncate(faults)
-            for delivery in run.deliveries:
-                intake.refuse(delivery, _as_refusal(error))
-    file_faults = sorted(intake.faults, key=lambda fault: fault.delivery.id)
-    return Screened(screening.records.folder(), screening.faults.folder(), intake.read, file_faults)
+            for delivery in group.deliveries:
+                reception.refuse(delivery, _as_refusal(error))
+    file_faults = sorted(reception.faults, key=lambda fault: fault.delivery.id)
+    return Screened(
+        screening.records.folder(), screening.faults.folder(), reception.read, file_faults
+    )
 
 
 class _Screening:
@@ -61,31 +63,31 @@ class _Screening:
         self.records = Parts(folder / "records")  # Scanned several times, so left uncompressed.
         self.faults = Parts(folder / "faults", compressed=True)
 
-    def take(self, run: Run) -> list[FileFault]:
-        """Write the run's records and their faults, and return the faults of its files."""
+    def take(self, group: FileGroup) -> list[FileFault]:
+        """Write the group's records and their faults, and return the faults of its files."""
         if not self._file_checks:
-            errors = run.each(lambda batch: self._write(self._row_checks.judge(batch)))
-            return _check_errors(run, errors)
+            errors = group.each(lambda portion: self._write(self._row_checks.judge(portion)))
+            return _check_errors(group, errors)
         try:
-            files = WholeFiles(run, run.each(lambda batch: self._hold(run, batch)))
+            files = WholeFiles(group, group.each(lambda portion: self._hold(group, portion)))
             self._file_checks.judge(files)
-            return _check_errors(run, [self._write(j) for j in files.batches()]) + files.faults
+            return _check_errors(group, [self._write(j) for j in files.portions()]) + files.faults
         finally:
             self._held.truncate(0)
 
-    def _hold(self, run: Run, batch: Batch) -> Held:
-        """Judge a batch, and let it wait for the rest of its file: on disk, if that is large."""
+    def _hold(self, group: FileGroup, portion: Portion) -> Held:
+        """Judge a portion, and let it wait for the rest of its file: on disk, if that is large."""
 
         def keep(frame: pl.DataFrame) -> pl.LazyFrame:
-            if not run.is_large:
+            if not group.is_large:
                 return frame.lazy()
             return pl.scan_parquet(self._held.write(frame), glob=False)
 
-        return Held.of(self._row_checks.judge(batch), keep)
+        return Held.of(self._row_checks.judge(portion), keep)
 
     def _write(self, judged: Judged) -> list[str]:
-        """Returns the errors of the checks that could not run on this batch."""
-        raw, malformed = judged.batch.raw, judged.batch.malformed
+        """Returns the errors of the checks that could not run on this portion."""
+        raw, malformed = judged.portion.raw, judged.portion.malformed
         stored = (values.cast(self._stored[values.name]) for values in judged.values)
         grades = severity(judged.failures, raw.height).alias(SEVERITY)
         records = pl.DataFrame([raw[RECORD], grades, *stored])
@@ -109,10 +111,10 @@ def _as_refusal(error: BaseException) -> UnreadableFile:
     return UnreadableFile(f"It could not be screened: {cause}", reason="CheckError")
 
 
-def _check_errors(run: Run, batches: Iterable[list[str]]) -> list[FileFault]:
-    messages = dict.fromkeys(message for errors in batches for message in errors)
+def _check_errors(group: FileGroup, portions: Iterable[list[str]]) -> list[FileFault]:
+    messages = dict.fromkeys(message for errors in portions for message in errors)
     return [
         FileFault(delivery, "halt", "CheckError", message)
-        for delivery in run.deliveries
+        for delivery in group.deliveries
         for message in messages
     ]

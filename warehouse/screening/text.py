@@ -11,7 +11,7 @@ from warehouse.reading import files
 from warehouse.reading.chunks import LINE
 from warehouse.reading.delivery import Delivery
 from warehouse.records import PER_DELIVERY, PER_LINE, RECORD
-from warehouse.screening import batches
+from warehouse.screening import portions
 from warehouse.screening.parts import Parts
 from warehouse.screening.paths import path_columns
 from warehouse.screening.rendering import as_text
@@ -37,9 +37,9 @@ def delivered_text(
         if start == stop:
             continue
         for chunk in files.read(delivery.path, source, wanted[start:stop] - base):
-            waiting += (found := _as_json(batches.as_batch(source, delivery, chunk), source))
+            waiting += (found := _as_json(portions.as_portion(source, delivery, chunk), source))
             size += sum(frame.estimated_size() for frame in found)
-            if size >= batches.SMALL_BYTES:
+            if size >= portions.SMALL_BYTES:
                 parts.write(pl.concat(waiting))
                 waiting, size = waiting[:1], 0
     parts.write(pl.concat(waiting))
@@ -67,10 +67,10 @@ def restore(source: Source, name: str, texts: pl.DataFrame, target: Path) -> Non
     values.with_columns(path_columns(source, name)).write_parquet(target)
 
 
-def _as_json(batch: batches.Batch, source: Source) -> list[pl.DataFrame]:
-    raw = batch.raw
+def _as_json(portion: portions.Portion, source: Source) -> list[pl.DataFrame]:
+    raw = portion.raw
     texts = [as_text(raw[name], source) for name in source.columns if name in raw.columns]
     frames = [pl.DataFrame([raw[RECORD], *texts])] if texts else []
-    frames += [lines.select(RECORD, pl.col("text").alias(MALFORMED)) for lines in batch.malformed]
+    frames += [lines.select(RECORD, pl.col("text").alias(MALFORMED)) for lines in portion.malformed]
     record = pl.struct(pl.exclude(RECORD)).struct.json_encode()
     return [frame.select(RECORD, record=record) for frame in frames]

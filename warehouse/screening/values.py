@@ -7,7 +7,7 @@ import polars as pl
 
 from warehouse.declarations.source import Source
 from warehouse.records import RECORD
-from warehouse.screening.failures import WRONG_TYPE, Failure, action_for, mask, unreadable
+from warehouse.screening.failures import WRONG_TYPE, FailedTest, action_for, mask, unreadable
 from warehouse.screening.kind import TEXT, Boolean, Kind, Text, with_columns
 from warehouse.screening.numbers import Exact, Float
 from warehouse.screening.rendering import as_text
@@ -24,14 +24,14 @@ class Typing:
         self._source = source
         self._kinds = {name: _kind(source, name, timezone) for name in source.columns}
 
-    def read(self, raw: pl.DataFrame) -> tuple[pl.DataFrame, list[Failure]]:
+    def read(self, raw: pl.DataFrame) -> tuple[pl.DataFrame, list[FailedTest]]:
         """Every declared column, typed, and the values that are left NULL for being unreadable."""
         given = {
             column.name: self._prepared(column) for column in raw if column.name in self._kinds
         }
         quick = [self._quick(name, given.get(name)) for name in self._kinds]
         frame = with_columns(pl.DataFrame([raw[RECORD], *given.values()]), quick)
-        columns, failures = [], list[Failure]()
+        columns, failures = [], list[FailedTest]()
         for name in self._kinds:
             values = frame[name]
             if name in given and values.null_count() > given[name].null_count():
@@ -60,7 +60,7 @@ class Typing:
         return value.cast(kind.dtype, strict=False).alias(name)
 
     def _read_missed(
-        self, column: pl.Series, values: pl.Series, failures: list[Failure]
+        self, column: pl.Series, values: pl.Series, failures: list[FailedTest]
     ) -> pl.Series:
         """Try every spelling on the values that the quick way missed."""
         name, kind = column.name, self._kinds[column.name]
@@ -78,16 +78,16 @@ class Typing:
             if (is_repeated := found.is_null() & first.is_not_null()).any():
                 twice = pl.lit(f"came twice on the clocks of {kind.zone}; the first is taken.")
                 repeated = mask(len(values), rows.filter(is_repeated))
-                failures.append(Failure(repeated, (name,), "AmbiguousTime", "note", twice))
+                failures.append(FailedTest(repeated, (name,), "AmbiguousTime", "note", twice))
             found = first
         if found.has_nulls():
             failed = mask(len(values), rows.filter(found.is_null()))
             action = action_for(self._source, name)
-            failures.append(Failure(failed, (name,), WRONG_TYPE, action, kind.expectation()))
+            failures.append(FailedTest(failed, (name,), WRONG_TYPE, action, kind.expectation()))
         return values.scatter(rows, found) if found.count() else values
 
     def _filled(
-        self, values: pl.DataFrame, given: list[str], failures: list[Failure]
+        self, values: pl.DataFrame, given: list[str], failures: list[FailedTest]
     ) -> pl.DataFrame:
         """Defaults stand in for values that are missing, never for those that are unreadable."""
         schema, fills = self._source.schema, []

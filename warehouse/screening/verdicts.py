@@ -11,7 +11,7 @@ from pandera.api.function_dispatch import Dispatcher
 
 from warehouse.declarations.source import Source
 from warehouse.records import Action
-from warehouse.screening.failures import Failure, action_for
+from warehouse.screening.failures import FailedTest, action_for
 
 _AGGREGATES = {"unique_values_eq"}
 _MOST_SHOWN = 5
@@ -66,12 +66,12 @@ class Check:
         named = re.findall(r'col\("(.*?)"\)', plan) if _MARK in plan else []
         return [name for name in values.collect_schema() if name in named]
 
-    def failure(self, failed: pl.Series, columns: list[str]) -> Failure:
+    def failure(self, failed: pl.Series, columns: list[str]) -> FailedTest:
         shown = tuple(columns) if len(columns) <= _MOST_SHOWN else ()
         if self.column:
             shown = (self.column,)
         expectation = pl.lit(f"fails the check {self}.")
-        return Failure(failed, shown, "Invalid", self.action, expectation, self.name)
+        return FailedTest(failed, shown, "Invalid", self.action, expectation, self.name)
 
     @contextmanager
     def _running(self) -> Iterator[None]:

@@ -8,47 +8,47 @@ import polars as pl
 
 from warehouse.reading.delivery import Delivery
 from warehouse.records import PER_DELIVERY, RECORD
-from warehouse.screening.batches import Batch, Run
-from warehouse.screening.failures import Failure, FileFault, severity, unreadable
+from warehouse.screening.failures import FailedTest, FileFault, severity, unreadable
+from warehouse.screening.portions import FileGroup, Portion
 from warehouse.screening.row_checks import Judged
 
 
 @dataclass(frozen=True)
 class Held:
-    """A judged batch whose frames may be on disk. Its failures are bits, and stay in memory."""
+    """A judged portion whose frames may be on disk. Its failures are bits, and stay in memory."""
 
     raw: pl.LazyFrame
     values: pl.LazyFrame
     height: int
     malformed: list[pl.LazyFrame]
-    failures: list[Failure]
+    failures: list[FailedTest]
     errors: list[str]
 
     @classmethod
     def of(cls, judged: Judged, keep: Callable[[pl.DataFrame], pl.LazyFrame]) -> Self:
-        raw, values = judged.batch.raw, judged.values
-        malformed = [keep(lines) for lines in judged.batch.malformed]
+        raw, values = judged.portion.raw, judged.values
+        malformed = [keep(lines) for lines in judged.portion.malformed]
         return cls(keep(raw), keep(values), raw.height, malformed, judged.failures, judged.errors)
 
 
 class WholeFiles:
-    """The typed records of a run's files, end to end, and what is found against them."""
+    """The typed records of a group's files, end to end, and what is found against them."""
 
-    def __init__(self, run: Run, held: list[Held]) -> None:
-        self._run, self._held = run, held
-        self.values = pl.concat([batch.values for batch in held])
-        self.height = sum(batch.height for batch in held)
-        self.delivered = {name for batch in held for name in batch.raw.collect_schema()}
-        self.failures: list[Failure] = []
+    def __init__(self, group: FileGroup, held: list[Held]) -> None:
+        self._run, self._held = group, held
+        self.values = pl.concat([portion.values for portion in held])
+        self.height = sum(portion.height for portion in held)
+        self.delivered = {name for portion in held for name in portion.raw.collect_schema()}
+        self.failures: list[FailedTest] = []
         self.faults: list[FileFault] = []
-        self.delivery_ids = pl.lit(run.first.id)
-        self.spans: dict[Delivery, slice] = {run.first: slice(0, self.height)}
-        if len(run.deliveries) > 1:
+        self.delivery_ids = pl.lit(group.first.id)
+        self.spans: dict[Delivery, slice] = {group.first: slice(0, self.height)}
+        if len(group.deliveries) > 1:
             self._divide(held[0].raw.collect()[RECORD] // PER_DELIVERY)
 
     def severity(self) -> pl.Series:
         """The grade of each record's worst failure so far."""
-        by_row = pl.concat([severity(batch.failures, batch.height) for batch in self._held])
+        by_row = pl.concat([severity(portion.failures, portion.height) for portion in self._held])
         by_file = severity(self.failures, self.height)
         return by_row.zip_with(by_row > by_file, by_file)
 
@@ -56,14 +56,14 @@ class WholeFiles:
         """Whether each record has a value that could not be read in any of these columns."""
         return pl.concat([unreadable(held.failures, columns, held.height) for held in self._held])
 
-    def batches(self) -> Iterator[Judged]:
-        """Each batch again, with its share of the failures of whole files."""
+    def portions(self) -> Iterator[Judged]:
+        """Each portion again, with its share of the failures of whole files."""
         start = 0
         for held in self._held:
             share = [replace(f, failed=f.failed.slice(start, held.height)) for f in self.failures]
             failures = held.failures + [failure for failure in share if failure.failed.any()]
-            batch = Batch(held.raw.collect(), [lines.collect() for lines in held.malformed])
-            yield Judged(batch, held.values.collect(), failures, held.errors)
+            portion = Portion(held.raw.collect(), [lines.collect() for lines in held.malformed])
+            yield Judged(portion, held.values.collect(), failures, held.errors)
             start += held.height
 
     def _divide(self, ids: pl.Series) -> None:

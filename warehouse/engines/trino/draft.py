@@ -7,7 +7,7 @@ from warehouse.engines.trino.client import Client
 from warehouse.engines.trino.manifest import (
     MARKS,
     Manifest,
-    Table,
+    StoredTable,
     nothing,
     numbered,
     shown_types,
@@ -77,7 +77,7 @@ class Draft:
         columns = {column: kind for column, kind in columns.items() if column[:2] != "__"}
         table = self.tables.get(name)
         if not table or list(table.columns.items()) != list(columns.items()):
-            self.tables[name] = Table(columns)
+            self.tables[name] = StoredTable(columns)
         elif table.stored_as:
             self.client.rows(erasure(self._stored(name), self.published))
             self.remove(name, "TRUE")
@@ -91,7 +91,7 @@ class Draft:
             if added >= _WORTH_DELETING and stored in self.published.stored
         )
 
-    def _table(self, name: str) -> Table:
+    def _table(self, name: str) -> StoredTable:
         if name not in self.tables:
             raise Problem(f"There is no table named {name}.")
         return self.tables[name]

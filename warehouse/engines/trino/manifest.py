@@ -51,7 +51,7 @@ def number_of(name: str) -> int | None:
 
 
 @dataclass(frozen=True)
-class Table:
+class StoredTable:
     columns: dict[str, str]
     stored_as: str | None = None
     """Its Iceberg table, which is made when it gets its first rows."""
@@ -61,14 +61,14 @@ class Table:
 class Manifest:
     version: int = 0
     void: list[int] = field(default_factory=list)
-    tables: dict[str, Table] = field(default_factory=dict)
+    tables: dict[str, StoredTable] = field(default_factory=dict)
     views: dict[str, str] = field(default_factory=dict)
     """Each view over the tables, in DuckDB's dialect."""
 
     @classmethod
     def parse(cls, version: int, void: list[int], contents: str) -> Self:
         found = json.loads(contents)
-        tables = {name: Table(**table) for name, table in found.get("tables", {}).items()}
+        tables = {name: StoredTable(**table) for name, table in found.get("tables", {}).items()}
         return cls(version, void, tables, found.get("views", {}))
 
     @property
@@ -98,5 +98,5 @@ class Manifest:
         void = literals(self.void)
         return f"__born NOT IN ({void}) AND (__died IS NULL OR __died IN ({void}))"
 
-    def rows(self, table: Table, stored: str) -> str:
+    def rows(self, table: StoredTable, stored: str) -> str:
         return f"SELECT {names(table.columns)} FROM {stored} WHERE {self.is_alive}"

@@ -16,7 +16,7 @@ from warehouse.engines.trino import upkeep
 from warehouse.engines.trino.address import Address
 from warehouse.engines.trino.client import Client
 from warehouse.engines.trino.draft import Draft
-from warehouse.engines.trino.manifest import Table, numbered, shown_types
+from warehouse.engines.trino.manifest import StoredTable, numbered, shown_types
 from warehouse.engines.trino.pointer import Claim
 from warehouse.engines.trino.staging import StagingArea
 from warehouse.engines.trino.translation import Translator
@@ -72,7 +72,7 @@ class TrinoSession(Session):
         return numbers
 
     def create(self, table: str, columns: Columns) -> None:
-        self.draft.tables[table.lower()] = Table(shown_types(columns))
+        self.draft.tables[table.lower()] = StoredTable(shown_types(columns))
         self._learn(table)
 
     def add_columns(self, table: str, columns: Columns) -> None:

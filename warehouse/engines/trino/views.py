@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from warehouse.engines.base import SCHEMAS
 from warehouse.engines.trino.client import Client
-from warehouse.engines.trino.manifest import Manifest, Table, nothing
+from warehouse.engines.trino.manifest import Manifest, StoredTable, nothing
 from warehouse.engines.trino.pointer import POINTER
 from warehouse.engines.trino.reader import over_views
 from warehouse.sql import Columns, literals, nulls, quote, selecting
@@ -83,7 +83,7 @@ class Views:
         table = self.new.tables[name]
         return self._creation(name, self._rows(table, table.columns))
 
-    def _rows(self, table: Table, columns: Columns, condition: str = "TRUE") -> str:
+    def _rows(self, table: StoredTable, columns: Columns, condition: str = "TRUE") -> str:
         if not table.stored_as:
             return nothing(columns)
         listed = nulls(columns)

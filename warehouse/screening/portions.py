@@ -1,4 +1,4 @@
-"""Cut deliveries into batches of a useful size: several small files, or part of a large one."""
+"""Cut deliveries into portions of a useful size: several small files, or part of a large one."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -24,7 +24,7 @@ _Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
-class Batch:
+class Portion:
     raw: pl.DataFrame
     """`_record`, and the declared columns that were delivered."""
     malformed: list[pl.DataFrame]
@@ -32,11 +32,11 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Run:
-    """Whole files with the same columns: either one batch of small files, or one large file."""
+class FileGroup:
+    """Whole files with the same columns: either one portion of small files, or one large file."""
 
     deliveries: list[Delivery]
-    batches: Iterable[Batch]
+    portions: Iterable[Portion]
     """Reading on may yet raise UnreadableFile, but only for a large file."""
     is_large: bool = False
 
@@ -44,20 +44,20 @@ class Run:
     def first(self) -> Delivery:
         return self.deliveries[0]
 
-    def each(self, work: Callable[[Batch], _Result]) -> list[_Result]:
-        """Work on every batch. A large file is read on while its last few batches are worked on."""
+    def each(self, work: Callable[[Portion], _Result]) -> list[_Result]:
+        """Work on every portion. A large file is read on while its last few are worked on."""
         if not self.is_large:
-            return [work(batch) for batch in self.batches]
+            return [work(portion) for portion in self.portions]
         with ThreadPoolExecutor(_WORKERS) as pool:
             futures = []
-            for batch in self.batches:
-                futures.append(pool.submit(work, batch))
+            for portion in self.portions:
+                futures.append(pool.submit(work, portion))
                 if len(futures) >= _WORKERS:
                     futures[-_WORKERS].result()
             return [future.result() for future in futures]
 
 
-class Intake:
+class Reception:
     """Reads deliveries, and keeps count of their records and of the faults in their structure."""
 
     def __init__(self, source: Source, deliveries: Sequence[Delivery]) -> None:
@@ -65,26 +65,26 @@ class Intake:
         self.read = {delivery.id: 0 for delivery in deliveries}
         self.faults: list[FileFault] = []
 
-    def runs(self) -> Iterator[Run]:
-        waiting: dict[tuple[object, ...], dict[Delivery, Batch]] = {}
+    def groups(self) -> Iterator[FileGroup]:
+        waiting: dict[tuple[object, ...], dict[Delivery, Portion]] = {}
         size = 0
         for delivery in self._deliveries:
-            batches = self._batches(delivery)
+            portions = self._portions(delivery)
             try:
-                start, is_whole = _start_of(batches)
+                start, is_whole = _start_of(portions)
             except UnreadableFile as error:
                 self.refuse(delivery, error)
                 continue
             if not is_whole:
-                yield Run([delivery], chain(_drain(start), batches), is_large=True)
+                yield FileGroup([delivery], chain(_drain(start), portions), is_large=True)
             elif start:
-                batch = _joined(start)
-                waiting.setdefault(tuple(batch.raw.schema.items()), {})[delivery] = batch
-                size += _size(batch)
+                portion = _joined(start)
+                waiting.setdefault(tuple(portion.raw.schema.items()), {})[delivery] = portion
+                size += _size(portion)
             if size >= SMALL_BYTES:
-                yield from map(_small_run, waiting.values())
+                yield from map(_small_group, waiting.values())
                 waiting, size = {}, 0
-        yield from map(_small_run, waiting.values())
+        yield from map(_small_group, waiting.values())
 
     def refuse(self, delivery: Delivery, error: UnreadableFile) -> None:
         self.read[delivery.id] = 0
@@ -93,14 +93,14 @@ class Intake:
             FileFault(delivery, "halt", error.reason, str(error), error.line, error.column)
         )
 
-    def _batches(self, delivery: Delivery) -> Iterator[Batch]:
+    def _portions(self, delivery: Delivery) -> Iterator[Portion]:
         check_name(self._source, delivery.name)
         for chunk in files.read(delivery.path, self._source):
             if chunk.extra_columns:
                 self.faults.append(self._drift(delivery, chunk.extra_columns))
-            batch = as_batch(self._source, delivery, chunk)
-            self.read[delivery.id] += batch.raw.height + sum(map(len, batch.malformed))
-            yield batch
+            portion = as_portion(self._source, delivery, chunk)
+            self.read[delivery.id] += portion.raw.height + sum(map(len, portion.malformed))
+            yield portion
 
     def _drift(self, delivery: Delivery, extra: tuple[str, ...]) -> FileFault:
         names = ", ".join(extra)[:VALUE_LENGTH]
@@ -115,7 +115,7 @@ class Intake:
         )
 
 
-def as_batch(source: Source, delivery: Delivery, chunk: Chunk) -> Batch:
+def as_portion(source: Source, delivery: Delivery, chunk: Chunk) -> Portion:
     """The chunk with its records identified, and the columns that its file's name supplies."""
 
     def identified(frame: pl.DataFrame) -> pl.DataFrame:
@@ -126,37 +126,37 @@ def as_batch(source: Source, delivery: Delivery, chunk: Chunk) -> Batch:
     if source.from_path:
         raw = raw.with_columns(path_columns(source, delivery.name))
     lines = chunk.malformed
-    return Batch(raw, [identified(lines)] if lines is not None and lines.height else [])
+    return Portion(raw, [identified(lines)] if lines is not None and lines.height else [])
 
 
-def _start_of(batches: Iterator[Batch]) -> tuple[list[Batch], bool]:
+def _start_of(portions: Iterator[Portion]) -> tuple[list[Portion], bool]:
     """Read a small file to its end, or enough of a file to know that it is not small."""
-    start, size = list[Batch](), 0
-    for batch in batches:
-        start.append(batch)
-        size += _size(batch)
-        if size >= SMALL_BYTES or batch.raw.schema != start[0].raw.schema:
+    start, size = list[Portion](), 0
+    for portion in portions:
+        start.append(portion)
+        size += _size(portion)
+        if size >= SMALL_BYTES or portion.raw.schema != start[0].raw.schema:
             return start, False
     return start, True
 
 
-def _drain(batches: list[Batch]) -> Iterator[Batch]:
-    while batches:
-        yield batches.pop(0)
+def _drain(portions: list[Portion]) -> Iterator[Portion]:
+    while portions:
+        yield portions.pop(0)
 
 
-def _small_run(batches: dict[Delivery, Batch]) -> Run:
-    return Run(list(batches), [_joined(list(batches.values()))])
+def _small_group(portions: dict[Delivery, Portion]) -> FileGroup:
+    return FileGroup(list(portions), [_joined(list(portions.values()))])
 
 
-def _joined(batches: list[Batch]) -> Batch:
-    if len(batches) == 1:
-        return batches[0]
-    raw = pl.concat([batch.raw for batch in batches], rechunk=True)
-    return Batch(raw, [lines for batch in batches for lines in batch.malformed])
+def _joined(portions: list[Portion]) -> Portion:
+    if len(portions) == 1:
+        return portions[0]
+    raw = pl.concat([portion.raw for portion in portions], rechunk=True)
+    return Portion(raw, [lines for portion in portions for lines in portion.malformed])
 
 
-def _size(batch: Batch) -> int:
+def _size(portion: Portion) -> int:
     """About what it takes in memory: its text, and a few bytes a value even if that is empty."""
-    frames = [batch.raw, *batch.malformed]
+    frames = [portion.raw, *portion.malformed]
     return sum(int(frame.estimated_size()) + frame.height * frame.width for frame in frames)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from warehouse.scaffold import names
-from warehouse.scaffold.proposal import Link, Table
+from warehouse.scaffold.proposal import Link, Proposal
 from warehouse.scaffold.store import Store
 
 
-def extract(fact: Table, store: Store) -> Iterator[Table]:
+def cut_dimensions(fact: Proposal, store: Store) -> Iterator[Proposal]:
     """`customer_id` makes a dimension if it settles other columns that begin `customer_`."""
     for key in fact.columns:
         subject = names.stem(key.name)
@@ -24,7 +24,7 @@ def extract(fact: Table, store: Store) -> Iterator[Table]:
         varying = store.varying(fact, [key], alike)
         settled = [column for column in alike if column not in varying]
         if settled and not names.EVENT.search(subject) and not fact.is_named_for(key):
-            dimension = Table(
+            dimension = Proposal(
                 names.table_name(subject, "member"),
                 files=[],
                 outline=fact.outline,
