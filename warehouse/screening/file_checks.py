@@ -31,7 +31,7 @@ class FileChecks:
         present = judged_columns(self._source, files.delivered)
         for check in self._checks:
             if check.column is None or check.column in present:
-                _Trial(check, files).group()
+                _Trial(check, files).run()
         for group in self._source.unique:
             if columns := [name for name in group if name in present]:
                 self._find_repeats(columns, files)
@@ -66,7 +66,7 @@ class _Trial:
         self._unreadable = cache(lambda *columns: files.unreadable(list(columns)))
         self._failed, self._graded = list[pl.Series](), list[pl.Series]()
 
-    def group(self) -> None:
+    def run(self) -> None:
         check, files = self._check, self._files
         for delivery, span in files.spans.items():
             try:
