@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from warehouse.declarations.base import Declaration
 from warehouse.declarations.binding import one_select, result_columns
-from warehouse.declarations.lineage import Lineage, Untraceable, trace
 from warehouse.declarations.source import Source
 from warehouse.sql import quote
+
+if TYPE_CHECKING:
+    from warehouse.declarations.lineage import Lineage
 
 _STORED_AS = {
     "HUGEINT": "BIGINT",
@@ -28,9 +31,11 @@ class Query(Declaration):
     sql: str
     sources: Sequence[Source] = ()
     columns: dict[str, str] = field(init=False, repr=False)
-    lineage: Lineage = field(init=False, repr=False)
+    lineage: "Lineage" = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
+        from warehouse.declarations.lineage import Untraceable, trace  # SQLGlot is slow to import.
+
         self._check_name(self.name)
         self._as_tuple("sources")
         self._check_kind("sources", self.sources, Source)

@@ -1,7 +1,8 @@
 """Run a Query's SQL over some of the stored records, and see what its joins lose or multiply."""
 
+from typing import TYPE_CHECKING
+
 from warehouse import sql
-from warehouse.declarations.lineage import JoinedSource
 from warehouse.declarations.query import Query
 from warehouse.loading.batch import Batch
 from warehouse.loading.findings import Failure, Place
@@ -9,6 +10,9 @@ from warehouse.loading.holder import Holder
 from warehouse.loading.work import Work, together
 from warehouse.problems import QueryFailed
 from warehouse.records import PER_LINE
+
+if TYPE_CHECKING:
+    from warehouse.declarations.lineage import JoinedSource
 
 Supplied = dict[str, Work]
 """Some of the stored records of each source that supplies records."""
@@ -107,7 +111,7 @@ class Runner:
         columns = sql.names([*self.columns, "__branch"])
         return f"(WITH {defined} SELECT * FROM ({text}) AS q ({columns}))"
 
-    def _visible(self, lookup: JoinedSource, suppliers: Supplied, as_before: bool) -> Work:
+    def _visible(self, lookup: "JoinedSource", suppliers: Supplied, as_before: bool) -> Work:
         """A joined source's rows: of those that share a key, the ones from the latest file."""
         kept = self.kept[lookup.source]
         rows = Work(kept.records, 1)
