@@ -64,7 +64,7 @@ class _Constraints:
         if isinstance(table, Dimension):
             yield from self._history(table)
         elif self.holder.key and self.added:
-            yield from self._unique(self.rows, self.holder.key, "is the key of several rows")
+            yield from self._unique(self.holder.key, "is the key of several rows")
         if isinstance(table, Bridge) and table.weight:
             yield from self._weights(table, table.weight)
         for dependency in uniqueness.dependencies(self.holder) if self.added else ():
@@ -80,13 +80,28 @@ class _Constraints:
             together([self.added, self.batch.retired_from(table)], columns), columns
         )
 
-    def _unique(self, rows: Work, columns: tuple[str, ...], fault: str) -> Iterator[Check]:
-        if not (touched := self._touched(rows, columns)):
+    def _grown(self, columns: tuple[str, ...], condition: str) -> Work:
+        """The rows that meet a condition and whose key has gained more such rows than it lost."""
+        batch, table = self.batch, self.holder.presented
+        rows, gained = self.rows.where(condition), self.added.where(condition)
+        if not batch.size_before(table):
+            return rows
+        if lost := batch.retired_from(table).where(f"_batch <> {batch.id} AND ({condition})"):
+            keys = f"SELECT {sql.names(columns)} FROM"
+            gained = gained and batch.scratch(
+                "gained", f"{keys} {gained} AS r EXCEPT ALL {keys} {lost} AS r"
+            )
+        first = sql.quote(columns[0])  # Where keys rise with time, their range spares most rows.
+        low, high = (f"(SELECT {end}({first}) FROM {gained} AS g)" for end in ("min", "max"))
+        return rows.where(f"{first} BETWEEN {low} AND {high}").matching(gained, columns)
+
+    def _unique(self, columns: tuple[str, ...], fault: str, among: str = "TRUE") -> Iterator[Check]:
+        if not (grown := self._grown(columns, among)):
             return
         names = sql.names(columns)
-        if hashes := self.batch.repeated(touched, f"hash({names})"):
+        if hashes := self.batch.repeated(grown, f"hash({names})"):
             offenders = f"""
-                SELECT {sql.as_text(columns)} AS offender FROM {touched} AS r
+                SELECT {sql.as_text(columns)} AS offender FROM {grown} AS r
                 WHERE hash({names}) IN (SELECT hashed FROM {hashes})
                 GROUP BY {names} HAVING count(*) > 1
             """
@@ -100,18 +115,18 @@ class _Constraints:
             table.date_keys if isinstance(table, Fact) else (), ("dim_date", "date_key")
         )
         for column, (parent, key) in (targets | {"audit_key": ("dim_audit", "audit_key")}).items():
-            name, keys = sql.quote(column), f"SELECT {key} FROM presentation.{parent}"
-            rows = [self._outside_range(name, f"presentation.{parent}", key)]
-            if retired := self.batch.retired_from(f"presentation.{parent}"):
-                lost = self.batch.keep("lost", retired.where(f"{key} NOT IN ({keys})"), [key])
-                rows += [self.rows.where(f"{name} IN (SELECT {key} FROM {lost})")] if lost else []
+            name, members = sql.quote(column), f"presentation.{parent}"
+            rows = [self._outside_range(name, members, key)]
+            gone = self.batch.retired_from(members).unmatched(self.batch.added_to(members), [key])
+            if lost := self.batch.keep("lost", gone, [key]):
+                rows.append(self.rows.where(f"{name} IN (SELECT {key} FROM {lost})"))
             if isinstance(table, Dimension):  # Members that no source delivered may have no parent.
                 rows = [some.where(f"_record IS NOT NULL OR {name} IS NOT NULL") for some in rows]
             if any(rows):
                 offenders = f"""
                     SELECT coalesce(CAST(r.{name} AS VARCHAR), 'NULL') AS offender
                     FROM {sql.union(rows, [column])} AS r
-                    ANTI JOIN presentation.{parent} AS p ON p.{key} = r.{name}
+                    ANTI JOIN {members} AS p ON p.{key} = r.{name}
                 """
                 yield "KeyNotFound", f"in {column} is not a key of {parent}", offenders
 
@@ -130,13 +145,12 @@ class _Constraints:
 
     def _history(self, dimension: Dimension) -> Iterator[Check]:
         key, surrogate = self.holder.key, dimension.surrogate_key
-        yield from self._unique(self.rows, (surrogate,), f"is the {surrogate} of several rows")
+        yield from self._unique((surrogate,), f"is the {surrogate} of several rows")
         if not (members := self._touched(self.rows.where(f"{surrogate} > 0"), key)):
             return
         is_timeless = f"valid_from = {BEGINNING} AND valid_to = {END}"
-        yield from self._unique(
-            members.where(f"valid_to = {END} OR is_current"), key, "has several current versions"
-        )
+        is_current = f"{surrogate} > 0 AND (valid_to = {END} OR is_current)"
+        yield from self._unique(key, "has several current versions", is_current)
         member = f"PARTITION BY {sql.names(key)} ORDER BY valid_from"
         offenders = f"""
             SELECT {sql.as_text(key)} AS offender FROM (
