@@ -130,22 +130,3 @@ def source_line(alias: str) -> str:
 def origin_of(alias: str) -> str:
     """The source record from which a Query derived this one."""
     return f"({alias}._record - {alias}._record % {PER_LINE})"
-
-
-def instant(expression: str, kind: str, timezone: str) -> str:
-    """A date or timestamp as a UTC timestamp. A date stands for the start of that local day."""
-    stamp = f"CAST({expression} AS TIMESTAMP)"
-    if kind != "DATE" or timezone == "UTC":
-        return stamp
-    return f"timezone('UTC', timezone({literal(timezone)}, {stamp}))"
-
-
-def local_day(expression: str, kind: str, timezone: str) -> str:
-    """The day, in the warehouse's time zone, of a date or a UTC timestamp."""
-    if kind == "DATE" or timezone == "UTC":
-        return f"CAST({expression} AS DATE)"
-    return f"CAST(timezone({literal(timezone)}, timezone('UTC', {expression})) AS DATE)"
-
-
-def date_key(day: str) -> str:
-    return f"CAST(coalesce(year({day}) * 10000 + month({day}) * 100 + day({day}), -1) AS INTEGER)"

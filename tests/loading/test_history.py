@@ -175,6 +175,23 @@ def test_h9_no_version_ends_before_it_starts(site, zone):
     assert found == [("a", False, True), ("z", False, True), ("z", True, True)]
 
 
+@pytest.mark.parametrize(
+    ("zone", "day", "hour"),
+    [
+        ("America/Havana", "2024-11-03", 4),  # Midnight comes twice.
+        ("America/Havana", "2024-03-10", 5),  # There is no midnight.
+        ("America/Santiago", "2024-04-07", 4),  # The hour before it comes twice.
+    ],
+)
+def test_a_change_on_a_date_holds_from_the_first_instant_of_that_day(site, zone, day, hour):
+    customers = source("customers", "id, city, on date")
+    customer = Dimension("customer", customers, key="id", changed_at="on", type2=["city"])
+    site.declare([customer], timezone=zone)
+    site.load(customers=f"C1,Oslo,2024-01-01 / C1,Rome,{day}")
+    start = site.value(f"SELECT valid_from FROM {CUSTOMERS} AND city = 'Rome'")
+    assert start == dt.datetime.fromisoformat(day).replace(hour=hour)
+
+
 def test_a_snapshot_spares_rejected_members_and_deletes_nobody_past_an_unreadable_key(site):
     site.declare(
         [Dimension("customer", source("customers", "id int, city"), key="id", snapshot=True)]

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 from warehouse import sql
 from warehouse.declarations.fact import Fact
+from warehouse.loading import clock
 from warehouse.loading.batch import Batch
 
 _TABLE = "presentation.dim_date"
@@ -38,7 +39,7 @@ def extend_calendar(batch: Batch) -> None:
         CROSS JOIN {sql.values({"ahead": "INTEGER"}, [(n,) for n in range(31)])} AS offsets
     ) AS days WHERE month(d) = month(first)"""
     attributes = {
-        "date_key": sql.date_key("d"),
+        "date_key": clock.date_key("d"),
         "date": "d",
         "year": "year(d)",
         "quarter": "quarter(d)",

@@ -7,6 +7,7 @@ from warehouse import sql
 from warehouse.declarations.columns import family
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.rules import Figures, VolumeRule
+from warehouse.loading import clock
 from warehouse.loading.batch import Batch
 from warehouse.loading.holder import Holder
 from warehouse.loading.work import Work
@@ -38,7 +39,7 @@ class DailyFigures:
         if not self.dated_by:
             return sql.literal(self.batch.today)
         kind = self.holder.columns[self.dated_by]
-        return sql.local_day(f"r.{sql.quote(self.dated_by)}", kind, self.batch.star.timezone)
+        return clock.local_day(f"r.{sql.quote(self.dated_by)}", kind, self.batch.star.timezone)
 
     def update(self, entering: Work, gone: Work) -> set[date]:
         """Count what enters and what has left, and return the days that gain rows."""

@@ -4,6 +4,7 @@ from contextlib import nullcontext
 
 from warehouse import sql
 from warehouse.declarations.fact import Fact
+from warehouse.loading import clock
 from warehouse.loading.batch import Batch
 from warehouse.loading.holder import Holder
 from warehouse.loading.members import add_placeholders, audit_row
@@ -41,10 +42,10 @@ class Placing:
             columns[key] = f"coalesce({columns[key]}, {lookup.found(f'__m{number}')})"
             joins.append(lookup.join(f"__m{number}", self.rows))
         for key, column in table.date_keys.items() if isinstance(table, Fact) else ():
-            day = sql.local_day(
+            day = clock.local_day(
                 f"r.{sql.quote(column)}", holder.columns[column], batch.star.timezone
             )
-            columns[key] = sql.date_key(day)
+            columns[key] = clock.date_key(day)
         columns["audit_key"], audit_join = self._audit()
         origin = f"{self.rows} AS r {audit_join} {' '.join(joins)}"
         with self._joining():

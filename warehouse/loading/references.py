@@ -7,6 +7,7 @@ from warehouse.declarations.columns import family
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.reference import Reference
 from warehouse.layout import NOT_APPLICABLE, UNKNOWN
+from warehouse.loading import clock
 from warehouse.loading.batch import Batch
 from warehouse.loading.findings import Place
 from warehouse.loading.holder import Holder
@@ -188,7 +189,7 @@ class Lookup:
     def _in_force(self, alias: str) -> str:
         if column := self.reference.as_of:
             kind, zone = self.holder.columns[column], self.batch.star.timezone
-            stated = sql.instant(f"r.{sql.quote(column)}", kind, zone)
+            stated = clock.instant(f"r.{sql.quote(column)}", kind, zone)
             at = f"greatest(least(coalesce({stated}, {LATEST}), {LATEST}), {BEGINNING})"
             return f"{alias}.valid_from <= {at} AND {at} < {alias}.valid_to"
         if isinstance(self.holder.table, Dimension):

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 from warehouse import sql
 from warehouse.declarations.dimension import Dimension
+from warehouse.loading import clock
 from warehouse.loading.batch import Batch
 from warehouse.loading.findings import Failure
 from warehouse.loading.holder import RESTORED, Holder
@@ -209,7 +210,7 @@ class Snapshots:
             holder, stored.where(f"_at <= {sql.literal(following)}").matching(keys, holder.key)
         )
         assert holder.timed_by
-        day = sql.local_day(sql.literal(following), "TIMESTAMP", batch.star.timezone)
+        day = clock.local_day(sql.literal(following), "TIMESTAMP", batch.star.timezone)
         number = f"row_number() OVER (ORDER BY {sql.names(holder.key, 't')})"
         own = {
             column: f"k.{sql.quote(column)}" if then else "NULL"

@@ -1,6 +1,7 @@
 """Where a dimension's records stand in time, and the records that say that a member has gone."""
 
 from warehouse import sql
+from warehouse.loading import clock
 from warehouse.loading.batch import Batch
 from warehouse.loading.holder import ABSENT, Holder
 from warehouse.loading.members import LATEST
@@ -14,7 +15,7 @@ def time_of(batch: Batch, holder: Holder, alias: str) -> str:
     """When a record says that it took effect."""
     assert holder.timed_by
     kind = holder.columns[holder.timed_by]
-    stated = sql.instant(f"{alias}.{sql.quote(holder.timed_by)}", kind, batch.star.timezone)
+    stated = clock.instant(f"{alias}.{sql.quote(holder.timed_by)}", kind, batch.star.timezone)
     return f"least({stated}, {LATEST})"
 
 
