@@ -93,7 +93,7 @@ def _say_failures(outcome: Outcome) -> None:
     if len(rows) > _MOST_LINES:
         say(f"  ... and {len(rows) - _MOST_LINES} more.")
     if outcome.not_judged:
-        say(f"\nNot judged, for want of history: {', '.join(outcome.not_judged)}.")
+        say(f"\nNot judged, for want of a baseline: {', '.join(outcome.not_judged)}.")
 
 
 def _say_next(outcome: Outcome, dry_run: bool) -> None:
