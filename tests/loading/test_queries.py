@@ -291,9 +291,24 @@ def test_a_mistake_in_the_sql_is_refused_at_declaration(sql, complaint):
 def test_a_query_that_fails_on_a_value_blocks_with_an_event(site):
     rows = Query("q", "SELECT id, CAST(n AS INT) AS n FROM f", sources=[source("f", "id, n")])
     site.declare(facts=[Fact("f", rows, key="id")])
-    site.deliver("f", "S1,2 / S2,x")
+    site.deliver("f", "S1,2 / S2,3 / S3,x / S4,5 / S5,y")
     site.attempt()
-    assert ("QueryFailed",) in site.events("error_reason")
+    [(line, reason, message)] = site.events("source_line, error_reason, message")
+    assert (line, reason) == (4, "QueryFailed") and "'x'" in message
+
+
+def test_a_corrected_header_reaches_lines_that_look_it_up_in_a_subquery(site):
+    sources = [source("lines", "id, invoice"), source("headers", "invoice, city")]
+    sources.append(source("payments", "invoice, paid int"))
+    sql = """
+        SELECT id, (SELECT city FROM headers AS h WHERE h.invoice = l.invoice) AS city,
+               (SELECT sum(paid) FROM payments AS p WHERE p.invoice = l.invoice) AS paid
+        FROM lines AS l
+    """
+    site.declare(facts=[Fact("f", Query("q", sql, sources=sources), key="id")])
+    site.load(lines="A,I1", headers="I1,Oslo", payments="I1,5")
+    site.load(headers="I1,Rome", payments="I1,7")
+    assert site.rows("SELECT id, city, paid FROM presentation.fact_f") == [("A", "Rome", 12)]
 
 
 def test_a_corrected_header_reaches_lines_that_are_joined_in_where(site):

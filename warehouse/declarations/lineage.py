@@ -166,7 +166,11 @@ class _Tracer:
             return f"__records_{self.named[table.name]}"
         lookup = JoinedSource(self.named[table.name])
         is_followed = any(scope.expression is select for select in self.followed)
-        if is_followed and (pairs := _equalities(table)):
+        if is_followed:
+            pairs = _equalities(table, _join_condition(table))
+        else:
+            pairs = _equalities(table, _lookup_condition(scope))
+        if pairs:
             lookup.columns = tuple(self._declared(table, ours) for ours, _ in pairs)
             if supplier and all(theirs.table == supplier.alias_or_name for _, theirs in pairs):
                 lookup.supplier = self.named[supplier.name]
@@ -216,14 +220,33 @@ def _join_on_equalities(select: exp.Select) -> None:
             select.set("where", exp.Where(this=exp.and_(*rest)) if rest else None)
 
 
-def _equalities(table: exp.Table) -> list[tuple[exp.Column, exp.Column]]:
-    """The pairs of columns on which a table is joined, its own first; none unless that is all."""
+def _join_condition(table: exp.Table) -> exp.Expr | None:
     join = table.parent
     if isinstance(join, exp.From) and join.parent:
         join = next(iter(join.parent.args.get("joins") or []), None)
     if not isinstance(join, exp.Join) or join.kind in ("SEMI", "ANTI"):
-        return []
-    if not (condition := join.args.get("on")):
+        return None
+    return join.args.get("on")
+
+
+def _lookup_condition(scope: Scope) -> exp.Expr | None:
+    """The WHERE of a subquery that takes one value from one row: a join by another name."""
+    select, brackets = scope.expression, scope.expression.parent
+    if not scope.is_subquery or not isinstance(brackets, exp.Subquery):
+        return None
+    is_list = isinstance(brackets.parent, exp.In | exp.Any | exp.All)
+    may_aggregate = scope.find(exp.AggFunc, exp.Window, exp.Anonymous)
+    clauses = {name for name, given in select.args.items() if given}
+    if is_list or may_aggregate or clauses != {"expressions", "from_", "where"}:
+        return None
+    return select.args["where"].this
+
+
+def _equalities(
+    table: exp.Table, condition: exp.Expr | None
+) -> list[tuple[exp.Column, exp.Column]]:
+    """The pairs of columns on which a table is joined, its own first; none unless that is all."""
+    if not condition:
         return []
     condition = condition.unnest()
     pairs = []

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 Supplied = dict[str, Work]
 """Some of the stored records of each source that supplies records."""
 
+_UNNAMED = f"r._record, {sql.as_text([])} AS record_id, {sql.as_text([])} AS record_time"
+
 
 class Runner:
     """`kept` are the holders of the Query's sources, by source."""
@@ -31,31 +33,14 @@ class Runner:
         """The rows of these records. `as_before` joins them as if this batch had not come."""
         if not any(supplied.values()):
             return Work()
-        lineage, names = self.lineage, sql.names(self.query.columns)
-        typed = {c: f"CAST({sql.quote(c)} AS {kind})" for c, kind in self.query.columns.items()}
-        rows = f"""(
-            SELECT {sql.selecting(typed)}, _record, _severity, __branch
-            FROM {self._select(lineage.sql, supplied, as_before)} AS q
-        )"""
-        if lineage.is_distinct:
-            rows = f"""(
-                SELECT {names}, min(_record) AS _record, max(_severity) AS _severity,
-                       min_by(__branch, _record) AS __branch
-                FROM {rows} AS q GROUP BY {names}, {sql.delivery_of("q")}
-            )"""
-        part = "__branch"
-        if lineage.expands:
-            part = f"row_number() OVER (PARTITION BY _record ORDER BY __branch, {names}) - 1"
-        numbered = f"""
-            SELECT {names}, _record + {part} AS _record, _severity, {part} AS __part
-            FROM {rows} AS q
-        """
         try:
-            derived = self.batch.scratch("derived", numbered)
+            derived = self._run(supplied, as_before)
         except QueryFailed as error:
-            self._halt_at(error)
+            if not self.has_failed:
+                self._halt_at(error, supplied, as_before)
+            self.has_failed = True
             return Work()
-        if derived and not as_before and (lineage.unfiltered or lineage.expands):
+        if derived and not as_before and (self.lineage.unfiltered or self.lineage.expands):
             self._halt_if_multiplied(derived)
         return derived
 
@@ -87,14 +72,60 @@ class Runner:
         self.batch.findings.log(self.place, failures)
         return failures
 
-    def _halt_at(self, error: QueryFailed) -> None:
+    def _run(self, supplied: Supplied, as_before: bool) -> Work:
+        lineage, names = self.lineage, sql.names(self.query.columns)
+        typed = {c: f"CAST({sql.quote(c)} AS {kind})" for c, kind in self.query.columns.items()}
+        rows = f"""(
+            SELECT {sql.selecting(typed)}, _record, _severity, __branch
+            FROM {self._select(lineage.sql, supplied, as_before)} AS q
+        )"""
+        if lineage.is_distinct:
+            rows = f"""(
+                SELECT {names}, min(_record) AS _record, max(_severity) AS _severity,
+                       min_by(__branch, _record) AS __branch
+                FROM {rows} AS q GROUP BY {names}, {sql.delivery_of("q")}
+            )"""
+        part = "__branch"
+        if lineage.expands:
+            part = f"row_number() OVER (PARTITION BY _record ORDER BY __branch, {names}) - 1"
+        numbered = f"""
+            SELECT {names}, _record + {part} AS _record, _severity, {part} AS __part
+            FROM {rows} AS q
+        """
+        return self.batch.scratch("derived", numbered)
+
+    def _halt_at(self, error: QueryFailed, supplied: Supplied, as_before: bool) -> None:
+        record, error = self._first_failing(supplied, as_before) or (None, error)
         cause = str(error).splitlines()[0]
         message = (
             f"{self.query}: {cause} Screen that value in the source's schema, or mend the SQL."
         )
-        failure = Failure(f"{self.query.name}.joins", "QueryFailed", "halt", message)
-        self.batch.findings.report(self.place, [] if self.has_failed else [failure])
-        self.has_failed = True
+        if record is None:
+            failure = Failure(f"{self.query.name}.joins", "QueryFailed", "halt", message)
+            self.batch.findings.report(self.place, [failure])
+        else:
+            self.report(
+                _UNNAMED, Work(f"(SELECT {record} AS _record)", 1), "QueryFailed", "halt", message
+            )
+
+    def _first_failing(self, supplied: Supplied, as_before: bool) -> tuple[int, QueryFailed] | None:
+        """The first record on which the SQL fails by itself, found by halving."""
+        records, suspected = together([*supplied.values()], ["_record"]), "TRUE"
+        while True:
+            ends = f"SELECT min(_record), max(_record) FROM {records.where(suspected)} AS r"
+            [(first, last)] = self.batch.session.rows(ends)
+            if first is None:
+                return None
+            middle = (first + last) // 2
+            suspected = f"_record BETWEEN {first} AND {middle}"
+            try:
+                self._run(
+                    {name: rows.where(suspected) for name, rows in supplied.items()}, as_before
+                )
+                suspected = f"_record BETWEEN {middle + 1} AND {last}"
+            except QueryFailed as error:
+                if first == middle:
+                    return first, error
 
     def _select(self, text: str, supplied: Supplied, as_before: bool) -> str:
         """The Query's SQL over these records, with our names for its columns."""
@@ -141,5 +172,4 @@ class Runner:
                 "A join finds several rows for this record, which would count it more than once. "
                 "Mend the joined file, or join on its whole key."
             )
-        unnamed = f"r._record, {sql.as_text([])} AS record_id, {sql.as_text([])} AS record_time"
-        self.report(unnamed, Work(multiplied, 1), "JoinMultiplied", "halt", message)
+        self.report(_UNNAMED, Work(multiplied, 1), "JoinMultiplied", "halt", message)
