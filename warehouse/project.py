@@ -12,6 +12,9 @@ from typing import Any
 from warehouse.disk import lack_of_room, without
 from warehouse.problems import Problem
 
+BEFORE_REBUILD = "warehouse.before-rebuild.duckdb"
+"""The file, beside the warehouse, that holds the star as it was before the last rebuild."""
+
 
 @dataclass(frozen=True)
 class Project:
@@ -32,7 +35,7 @@ class Project:
 
     @property
     def before_rebuild(self) -> Path:
-        return self.database.with_suffix(".before-rebuild.duckdb")
+        return self.data / BEFORE_REBUILD
 
     @property
     def report(self) -> Path:

@@ -18,6 +18,7 @@ from warehouse.disk import lack_of_room, stand_in, without
 from warehouse.engines.base import SCHEMAS, Engine, Reader, Session
 from warehouse.engines.swapping import draft_of, keep, log_of, swap, sync, version_of
 from warehouse.problems import Problem, QueryFailed
+from warehouse.project import BEFORE_REBUILD
 from warehouse.sql import Columns, literal, names, quote, selecting
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ _OLD_LAYOUTS = ("v0.", "v1.0.", "v1.1.", "v1.2.")
 class DuckDB(Engine):
     def __init__(self, file: Path, connect: Connect | None = None) -> None:
         self.file, self.connect = file.resolve(), connect or duckdb.connect
-        self.before_rebuild = file.absolute().with_suffix(".before-rebuild.duckdb")
+        self.before_rebuild = file.absolute().with_name(BEFORE_REBUILD)
 
     def read(self) -> Reader | None:
         if not self.file.exists():

@@ -14,7 +14,7 @@ from warehouse.loading.changes import Changes
 from warehouse.loading.ledger import Ledger
 from warehouse.loading.state import State
 from warehouse.problems import Problem, WrongCall
-from warehouse.project import Project
+from warehouse.project import BEFORE_REBUILD, Project
 from warehouse.reading.landing import landed_files
 
 _ASIDE = "ledger.set_aside"
@@ -91,7 +91,7 @@ def _last_to_undo(changes: Changes) -> dict[str, Any]:
     if batch["command"] == "rebuild":
         raise Problem(
             f"{refusal}: it is a rebuild. On DuckDB, the old star is in "
-            "data/warehouse.before-rebuild.duckdb; rename that to warehouse.duckdb."
+            f"data/{BEFORE_REBUILD}; rename that to warehouse.duckdb."
         )
     return batch
 

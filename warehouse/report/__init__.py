@@ -1,4 +1,4 @@
-"""Tell what the `quality` schema holds: as a search for failures, and as one HTML page."""
+"""Tell what the `quality` schema holds: as a status, a search for failures, and an HTML page."""
 
 import os
 import shutil

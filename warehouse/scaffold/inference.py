@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 from warehouse.scaffold import keys, links, shape
 from warehouse.scaffold.column_types import choose_types
 from warehouse.scaffold.cutting import cut_dimensions
-from warehouse.scaffold.naming import name_everything
 from warehouse.scaffold.proposal import Proposal
+from warehouse.scaffold.roles import name_everything
 from warehouse.scaffold.store import Store
 from warehouse.scaffold.tally import Tally
 

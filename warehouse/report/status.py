@@ -1,0 +1,95 @@
+"""What is published, what waits, and which landed files are pending."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+from warehouse.engines.base import Reader
+from warehouse.loading.ledger import Ledger
+
+Rows = list[tuple[Any, ...]]
+
+
+class Question(NamedTuple):
+    table: str
+    """Until it exists, the answer is empty."""
+    sql: str
+
+
+_BATCHES = "SELECT batch_id, finished_at, reason FROM quality.batch"
+_QUESTIONS = {
+    "published": Question(
+        "quality.batch", f"{_BATCHES} WHERE status = 'published' ORDER BY 1 DESC LIMIT 1"
+    ),
+    "blocked": Question(
+        "quality.batch",
+        f"""
+        {_BATCHES} WHERE status = 'blocked' AND batch_id = (SELECT max(batch_id) FROM quality.batch)
+        """,
+    ),
+    "late_members": Question(
+        "quality.late_members",
+        """
+        SELECT dimension, target_table, waiting_as, members, records, since
+        FROM quality.late_members ORDER BY 1, 2, 3
+        """,
+    ),
+    "quarantine": Question(
+        "quality.quarantine",
+        "SELECT source, count(*), min(since) FROM quality.quarantine GROUP BY 1 ORDER BY 1",
+    ),
+    "suspense": Question(
+        "quality.suspense",
+        "SELECT source, count(*), min(since) FROM quality.suspense GROUP BY 1 ORDER BY 1",
+    ),
+    "set_aside": Question(
+        "ledger.set_aside",
+        """
+        SELECT source || '/' || source_file, reason, since, content FROM ledger.set_aside ORDER BY 1
+        """,
+    ),
+}
+COLUMNS = {
+    "published": ["batch_id", "at", "reason"],
+    "blocked": ["batch_id", "at", "reason"],
+    "tables": ["table", "rows"],
+    "late_members": ["dimension", "table", "as", "members", "rows", "since"],
+    "quarantine": ["source", "records", "since"],
+    "suspense": ["source", "records", "since"],
+    "set_aside": ["file", "reason", "since"],
+}
+
+
+@dataclass(frozen=True)
+class Status:
+    parts: dict[str, Rows]
+    """The rows of each part that `COLUMNS` describes."""
+    pending: list[str]
+
+    @classmethod
+    def read(
+        cls, reader: Reader | None, ledger: Ledger, patterns: Mapping[str, str | None]
+    ) -> Self:
+        """`patterns` say which files are each source's."""
+        parts: dict[str, Rows] = {part: [] for part in COLUMNS}
+        parts |= _stored(reader, ledger) if reader else {}
+        landed = [
+            (source, file.name, content)
+            for source, files in patterns.items()
+            for file, content in ledger.landed(source, files)
+        ]
+        present = {(f"{source}/{name}", content) for source, name, content in landed}
+        parts["set_aside"] = [row[:3] for row in parts["set_aside"] if (row[0], row[3]) in present]
+        pending = [
+            f"{s}/{name}" for s, name, content in landed if ledger.is_pending(s, name, content)
+        ]
+        return cls(parts, pending)
+
+
+def _stored(reader: Reader, ledger: Ledger) -> dict[str, Rows]:
+    present = reader.tables()
+    parts = {part: reader.rows(q.sql) for part, q in _QUESTIONS.items() if q.table in present}
+    names = [name for name in ledger.state.shapes if not name.startswith("stg_")]
+    names += [name for name, _ in ledger.state.marts]
+    sizes = [(name, reader.value(f"SELECT count(*) FROM presentation.{name}")) for name in names]
+    return parts | {"tables": sizes}
