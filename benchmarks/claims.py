@@ -23,6 +23,8 @@ import duckdb
 with duckdb.connect("copy.duckdb") as db:
     db.execute("CREATE TABLE claims AS FROM read_csv('landing/claims/1.csv', sample_size = 200000)")
 """
+CAPPED = "prlimit", "--data=4000000000"
+"""The kernel refuses a process more than this, whether or not it touches what it asks for."""
 ANSWER = "SELECT count(*), sum(billed) FROM {}.fact_claims"
 
 Costs = dict[str, Cost]
@@ -55,7 +57,7 @@ def run_ours(scratch: Path) -> tuple[Costs, object]:
     with project(scratch) as folder:
         for delivery in "12":
             land(scratch / delivery, folder)
-            costs[f"ours {delivery}"] = warehouse(folder, "load")
+            costs[f"ours {delivery}"] = measure(folder, *CAPPED, PROGRAMS / "warehouse", "load")
         for command in ("load", "status", "errors"):
             costs[command] = warehouse(folder, command)
         return costs, answer(folder / "data" / "warehouse.duckdb", "presentation")
