@@ -66,6 +66,7 @@ def test_a_day_in_the_life_of_an_operator(site):
     assert sales() == [("A", 1), ("B", 2)]
     assert "fact_sales" in warehouse("status")
     assert "500" in warehouse("errors")
+    assert "500" in warehouse("errors --csv")
     warehouse("report")
 
     warehouse("resolve customer B --into A --reason same")

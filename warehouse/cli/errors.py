@@ -1,15 +1,12 @@
 """`warehouse errors`: what failed, from a summary down to the record."""
 
-import csv
 import re
-import sys
-from collections.abc import Iterable
 from typing import Any
 
 import click
 
 from warehouse.cli import here
-from warehouse.cli.output import count_of, one_line, printable, say, say_json, say_table
+from warehouse.cli.output import count_of, one_line, say, say_json, say_table
 from warehouse.engines.base import Reader
 from warehouse.problems import WrongCall
 from warehouse.report import search
@@ -26,9 +23,6 @@ _NAMED = {
     "error_reason": "--reason",
 }
 """Filters with few enough values to suggest one."""
-
-_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20](?!(?<=^-)[0-9]+(\.[0-9]+)?\Z)")
-"""The start of what a spreadsheet would run. A plain negative number is only a number."""
 
 
 def _filter(option: str, column: str, help: str, kind: Any = None) -> Any:
@@ -75,7 +69,9 @@ def errors(
             what = "no such failure" if filters else "no failures"
             say(f"{_headline(last)} It has {what}; an earlier one has.\n", err=as_csv or as_json)
         if as_csv:
-            _say_csv(matches.listed(limit))
+            from warehouse.cli.spreadsheet import say_csv  # It is slow to import.
+
+            say_csv(FailureRow._fields, matches.frames(limit))
         elif as_json:
             say_json(
                 {
@@ -192,21 +188,6 @@ def _say_no_match(reader: Reader, filters: search.Filters, batch: BatchRow | Non
         for value in filters[column]:
             if known and value not in known:
                 say(f"No batch has one with {_NAMED[column]} {value!r}. {suggest(value, known)}")
-
-
-def _say_csv(failures: Iterable[FailureRow]) -> None:
-    is_terminal = sys.stdout.isatty()
-
-    def inert(text: str) -> str:
-        text = f"'{text}" if _FORMULA.match(text) else text
-        return printable(text) if is_terminal else text
-
-    sys.stdout.reconfigure(encoding="utf-8", newline="")  # type: ignore[union-attr]
-    writer = csv.writer(sys.stdout)
-    writer.writerow(FailureRow._fields)
-    writer.writerows(
-        [inert(cell) if type(cell) is str else cell for cell in failure] for failure in failures
-    )
 
 
 def _short(text: str) -> str:

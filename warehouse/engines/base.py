@@ -6,7 +6,7 @@ engine reports whatever goes wrong as a `Problem`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -35,6 +35,12 @@ class Reader(ABC):
 
     def value(self, sql: str) -> Any:
         return self.rows(sql)[0][0]
+
+    def frame(self, sql: str, columns: Sequence[str]) -> "pl.DataFrame":
+        """Like `rows`, for too many to handle one by one."""
+        import polars as pl
+
+        return pl.DataFrame(self.rows(sql), columns, orient="row", infer_schema_length=None)
 
     def __enter__(self) -> Self:
         return self

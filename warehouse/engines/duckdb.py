@@ -6,7 +6,7 @@ So readers never wait and never see half a batch, and a crash leaves the old fil
 import glob
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -79,6 +79,12 @@ class DuckDBReader(Reader):
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         with _explained(self.file):
             return self.run(sql).fetchall()
+
+    def frame(self, sql: str, columns: Sequence[str]) -> "pl.DataFrame":
+        import polars as pl
+
+        with _explained(self.file):
+            return pl.DataFrame(self.db.sql(sql), columns)
 
     def tables(self) -> set[str]:
         listed = self.rows(
@@ -160,10 +166,7 @@ class DuckDBSession(DuckDBReader, Session):
         return self.scratch(name, "SELECT DISTINCT hashed FROM repeats")
 
     def series(self, sql: str) -> "pl.Series":
-        import polars as pl
-
-        with _explained(self.file):
-            return pl.DataFrame(self.db.sql(sql)).to_series()
+        return self.frame(sql, ["number"]).to_series()
 
     def create(self, table: str, columns: Columns) -> None:
         """Trying each compression on records' text takes as long as writing it, so one is named."""

@@ -1,12 +1,15 @@
 """Find batches, and count and list the failures in `quality.error` that match some filters."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from datetime import datetime
 from math import ceil
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from warehouse import sql
 from warehouse.engines.base import Reader
+
+if TYPE_CHECKING:
+    import polars as pl
 
 ACTIONS = ("halt", "reject", "suspend", "flag", "note")
 SEVERITIES = ("Fatal", "Warning", "Informational")
@@ -14,6 +17,7 @@ SEVERITIES = ("Fatal", "Warning", "Informational")
 
 _ROWS_AT_ONCE = 50_000
 
+Page = TypeVar("Page", bound=Sized)
 Filters = Mapping[str, Sequence[object]]
 """Columns of `quality.error`, each with the values that it may have."""
 
@@ -102,18 +106,26 @@ class Matches:
 
     def listed(self, most: int | None = None) -> Iterator[FailureRow]:
         """The worst first, and otherwise in the order in which they were found."""
+        for rows in self._fetched(most, self._reader.rows):
+            yield from map(FailureRow._make, rows)
+
+    def frames(self, most: int | None = None) -> Iterator["pl.DataFrame"]:
+        """The same, many at a time."""
+        return self._fetched(most, lambda query: self._reader.frame(query, FailureRow._fields))
+
+    def _fetched(self, most: int | None, fetch: Callable[[str], Page]) -> Iterator[Page]:
         left = min(most or self.total, self.total)
         for page in self._pages():
             if not left:
                 return
-            rows = self._reader.rows(
+            rows = fetch(
                 f"""
                 SELECT {sql.names(FailureRow._fields)} FROM quality.error {self._where} AND {page}
                 ORDER BY error_event_key, column_name, error_reason LIMIT {left}
                 """
             )
             left -= len(rows)
-            yield from map(FailureRow._make, rows)
+            yield rows
 
     def _pages(self) -> Iterator[str]:
         """Conditions that split the matches by key, so that no query sorts or returns them all."""
