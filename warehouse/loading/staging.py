@@ -135,7 +135,7 @@ class Staging:
         )"""
         deliveries = []
         for number, name in session.rows(
-            f"SELECT DISTINCT delivery_id, source_file FROM {waiting} AS w"
+            f"SELECT DISTINCT delivery_id, source_file FROM {waiting} AS w ORDER BY 1"
         ):
             if number not in on_hand:
                 texts = session.rows(

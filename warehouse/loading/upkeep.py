@@ -53,7 +53,7 @@ def rollback(project: Project, engine: Engine, reason: str | None = None) -> tup
         changes.id = batch["batch_id"]
         is_own = f"_batch = {changes.id}"
         files = session.rows(
-            f"SELECT source, source_file, content FROM ledger.delivery WHERE {is_own}"
+            f"SELECT source, source_file, content FROM ledger.delivery WHERE {is_own} ORDER BY 1, 2"
         )
         _set_aside(changes, files, f"batch {changes.id} was rolled back")
         for table, columns in state.layouts.items():
