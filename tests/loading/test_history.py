@@ -334,6 +334,29 @@ def test_a_member_that_vanishes_from_a_replaced_file_is_deleted(site):
     )
 
 
+@pytest.mark.parametrize("city", ["Oslo", "Rome"])
+@pytest.mark.parametrize("listed", ["with the mended file", "later", "when it is rewritten"])
+def test_the_newest_snapshot_brings_back_a_member_mended_in_an_old_one(site, listed, city):
+    declare_snapshots(site)
+    site.deliver("customers", "A,Lima / B, / C,Lima", "1.csv")
+    site.deliver("customers", "A,Lima / C,Lima", "2.csv")
+    site.load()
+    site.deliver("customers", "A,Lima / B,Oslo / C,Lima", "1.csv")
+    if listed == "when it is rewritten":
+        site.deliver("customers", "A,Lima / C,Lima", "3.csv")
+    if listed != "with the mended file":
+        site.load()
+    site.deliver("customers", f"A,Lima / B,{city} / C,Lima", "3.csv")
+    site.load()
+    site.expect(
+        f"{CUSTOMERS} AND id = 'B' AND is_current",
+        f"""
+        city    is_deleted
+        {city}  no
+    """,
+    )
+
+
 @pytest.mark.parametrize("how", ["mended", "replayed", "replayed, dated"])
 def test_an_old_snapshots_record_does_not_outlive_a_newer_snapshot(site, how):
     def declare(least):

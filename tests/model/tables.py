@@ -122,7 +122,7 @@ class Dimension(Table):
             is_rewritten = file.name in self.first
             self._take_snapshot(file, [record for record in screened if record.file is file])
             if is_rewritten:
-                self._delete_latecomers(freed, self.accepted[count:], files[-1].number)
+                self._delete_latecomers(freed, self.accepted[count:], file.number)
 
     def replay(self, verdict):
         waited, count = list(self.quarantine), len(self.accepted)

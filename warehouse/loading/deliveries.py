@@ -59,7 +59,7 @@ def take(
                 if options.settle and file.age < options.settle:
                     takes_new = False  # Files after it wait too, or the order would change.
                     continue
-                delivery = Delivery(ledger.state.take("delivery"), file.name, Path(file.location))
+                delivery = Delivery(_number(ledger, before), file.name, Path(file.location))
                 taken.arrivals.append(Arrival(delivery, content, file=file))
     for arrival in taken.arrivals:
         if before := published.get(arrival.delivery.name):
@@ -67,6 +67,11 @@ def take(
     if feeds_fact and taken.arrivals:
         _mark_twins(source, ledger, taken.arrivals)
     return taken
+
+
+def _number(ledger: Ledger, before: object) -> int:
+    """A rewritten file also takes the next number, for `Snapshots.delete_latecomers`."""
+    return ledger.state.take("delivery", 2 if before else 1)
 
 
 def _mark_twins(source: Source, ledger: Ledger, arrivals: list[Arrival]) -> None:
@@ -102,7 +107,7 @@ def _extract(source: Source, ledger: Ledger, folder: Path, covered: int) -> Take
     before = ledger.files.get(source.name, {}).get(DATABASE)
     is_behind = before is not None and covered < before.id
     path, mark = folder / f"{source.name}.parquet", before.mark if before else None
-    arrival = Arrival(Delivery(ledger.state.take("delivery"), DATABASE, path), content="")
+    arrival = Arrival(Delivery(_number(ledger, before), DATABASE, path), content="")
     try:
         arrival.mark, arrival.is_whole = extract(source, None if is_behind else mark, path)
     except UnreadableFile as error:

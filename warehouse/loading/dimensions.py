@@ -62,7 +62,7 @@ class DimensionLoad:
                 origin += f" JOIN ledger.delivery AS d ON d.delivery_id = {sql.delivery_of('r')}"
             self.counts.loaded += batch.add(holder.records, own, origin)
         if files and records:
-            files.delete_latecomers(batch.state.last("delivery"))
+            files.delete_latecomers(batch.state.take("delivery"))
         if departed := intake.withdrawals.departed:
             latest = timeline.last_known(
                 holder, batch.table(holder.records).matching(departed, holder.key)

@@ -45,12 +45,13 @@ class Snapshots:
         for delivery, name, instant in files:
             self._store_file(delivery, name, instant)
             if delivery in feed.previous and not self.is_dated:
-                self.delete_latecomers(delivery)
+                self.delete_latecomers(delivery + 1)
 
-    def delete_latecomers(self, last_delivery: int) -> None:
+    def delete_latecomers(self, delivery: int) -> None:
         """A record that leaves quarantine after a newer snapshot came holds only until that one.
 
-        Had the newer one listed its key, that would have ended its wait.
+        Had the newer one listed its key, that would have ended its wait. `delivery` is a number
+        that no file has, and is the deletions' place in the order: a file after it overrules them.
         """
         batch, holder = self.batch, self.holder
         freed = batch.retired_from(QUARANTINE).where(holder.own)
@@ -66,7 +67,7 @@ class Snapshots:
             JOIN {snapshots} AS later ON later.instant > own.instant
             JOIN ledger.delivery AS d ON d.delivery_id = later.delivery_id
             WHERE d.source = q.source AND d.source_file <> q.source_file
-              AND d.delivery_id <= {last_delivery}
+              AND d.delivery_id < {delivery}
             GROUP BY q.source_record_id, q.source_file
         )"""
         entered = batch.table(holder.records).matching(batch.added_to(holder.records), holder.key)
@@ -81,8 +82,8 @@ class Snapshots:
             WHERE NOT k._removed
             """,
         )
-        delivery, at = str(batch.state.take("delivery")), not_before_last("k.__instant")
-        self.intake.counts.deleted += add_removals(batch, holder, members, delivery, at)
+        at = not_before_last("k.__instant")
+        self.intake.counts.deleted += add_removals(batch, holder, members, str(delivery), at)
 
     def _store_file(self, delivery: int, name: str, instant: datetime) -> None:
         batch, holder, intake = self.batch, self.holder, self.intake
