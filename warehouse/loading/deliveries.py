@@ -50,17 +50,15 @@ def take(
     if source.database:
         taken = _extract(source, ledger, folder, covered) if takes_new else taken
     else:
-        for file, content in ledger.landed(source.name, source.files):
+        landed = list(ledger.landed(source.name, source.files))
+        for file, content in landed:
             before = published.get(file.name)
-            if before and before.content == content:
-                if before.same_as is None:
-                    taken.on_hand.append(Delivery(before.id, file.name, Path(file.location)))
-            elif takes_new and ledger.is_pending(source.name, file.name, content):
-                if options.settle and file.age < options.settle:
-                    takes_new = False  # Files after it wait too, or the order would change.
-                    continue
-                delivery = Delivery(_number(ledger, before), file.name, Path(file.location))
-                taken.arrivals.append(Arrival(delivery, content, file=file))
+            if before and before.content == content and before.same_as is None:
+                taken.on_hand.append(Delivery(before.id, file.name, Path(file.location)))
+        for file, content in ledger.ready(source.name, landed if takes_new else (), options.settle):
+            number = _number(ledger, published.get(file.name))
+            delivery = Delivery(number, file.name, Path(file.location))
+            taken.arrivals.append(Arrival(delivery, content, file=file))
     for arrival in taken.arrivals:
         if before := published.get(arrival.delivery.name):
             arrival.previous = before.same_as or before.id

@@ -1,6 +1,6 @@
 """Which deliveries have been published, which are set aside, and so which are pending."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -82,6 +82,16 @@ class Ledger:
         published = self.files.get(source, {}).get(name)
         is_published = published is not None and published.content == content
         return not is_published and (source, name, content) not in self.set_aside
+
+    def ready(
+        self, source: str, landed: Iterable[tuple[LandedFile, str]], settle: float
+    ) -> Iterator[tuple[LandedFile, str]]:
+        """The pending files, up to the first that has not been still for `settle` seconds."""
+        for file, content in landed:
+            if self.is_pending(source, file.name, content):
+                if settle and file.age < settle:
+                    return  # Files after it wait too, or the order would change.
+                yield file, content
 
     def remember_contents(self) -> None:
         if self.contents.seen != self.contents.known:

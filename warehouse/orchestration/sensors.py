@@ -1,5 +1,6 @@
 """Start a load when files have landed and stopped changing. A tick never waits for a load."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack
 
 import dagster as dg
@@ -13,7 +14,7 @@ from warehouse.loading.ledger import Ledger
 from warehouse.loading.shapes import fingerprint
 from warehouse.problems import Problem
 from warehouse.project import Project
-from warehouse.reading.landing import landed_files, unsorted_files
+from warehouse.reading.landing import LandedFile, landed_files, unsorted_files
 
 SETTLE_SECONDS = 8.0
 """How long a file must have been still before it counts as complete."""
@@ -74,15 +75,9 @@ def _tick(
     pending, ages = [], []
     for source in star.sources:
         files = [] if source.database else landed_files(project.landing / source.name, source.files)
-        for file in files:
-            is_still = (age := file.age) >= SETTLE_SECONDS
-            if not is_still and file.stamp not in ledger.contents.known:
-                break  # Files after it wait too, or the order would change.
-            if ledger.is_pending(source.name, file.name, content := ledger.contents.of(file)):
-                if not is_still:
-                    break
-                pending.append((source.name, file.name, content))
-                ages.append(age)
+        for file, content in ledger.ready(source.name, _hashed(files, ledger), SETTLE_SECONDS):
+            pending.append((source.name, file.name, content))
+            ages.append(file.age)
     ledger.remember_contents()
     if not pending:
         return dg.SkipReason("No complete file is pending.")
@@ -99,6 +94,14 @@ def _tick(
         run_key=f"{attempt} after batch {ledger.state.last('batch')}, try {retry + 1}",
         run_config={"resources": {"load": {"config": {"settle": SETTLE_SECONDS}}}},
     )
+
+
+def _hashed(files: list[LandedFile], ledger: Ledger) -> Iterator[tuple[LandedFile, str]]:
+    """Stops at a file that may be in mid-copy, which would be read again at every tick."""
+    for file in files:
+        if file.age < SETTLE_SECONDS and file.stamp not in ledger.contents.known:
+            return
+        yield file, ledger.contents.of(file)
 
 
 def _awaited(star: Star, reader: Reader | None) -> set[str]:
