@@ -21,6 +21,7 @@ from tests.reading.samples import (
 from warehouse.reading import chunks
 from warehouse.reading.chunks import UnreadableFile
 from warehouse.reading.files import read
+from warehouse.reading.json_lines import TWO_VALUES
 
 NAMES = ("sale_id", "note", "units")
 TYPED = [(key, note, int(units)) for key, note, units in ROWS]
@@ -129,6 +130,21 @@ def test_line_numbers_that_do_not_rise_are_refused(tmp_path, lines):
 def test_nested_json_stays_as_it_was_written(tmp_path, nested):
     text = f'{{"x": {{"note": []}}, "sale_id": "[S1", "note" : {nested}, "units": 1.50}}'
     assert reading(deliver(tmp_path, text, "1.jsonl")).rows == [("[S1", nested, "1.50")]
+
+
+def test_a_json_key_with_two_values_is_not_guessed_at(tmp_path, any_chunk_size):
+    lines = [
+        '{"sale_id": "S1", "units": 1, "units": 2}',
+        '{"sale_id": "S2", "units": 3, "units" : 3, "x": 1, "x": 2}',
+        '{"x": [{"units": 9}], "sale_id": "S3", "units": 4, "note": "\\"units\\": 5"}',
+        '{"sale_id": "S4", "note": {"a": 1}, "units": 6, "note": null}',
+    ]
+    found = reading(deliver(tmp_path, "\n".join(lines), "1.jsonl"))
+    assert found.rows == [("S2", None, "3"), ("S3", '"units": 5', "4")]
+    assert found.malformed == {
+        line: (lines[line - 1], TWO_VALUES.format(key))
+        for line, key in [(1, '"units"'), (4, '"note"')]
+    }
 
 
 def test_a_sheet_with_no_header_may_have_an_empty_first_column(tmp_path):

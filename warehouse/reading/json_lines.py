@@ -8,20 +8,17 @@ from pathlib import Path
 import polars as pl
 
 from warehouse.declarations.source import Source
-from warehouse.reading import headers, limits
+from warehouse.reading import headers, json_text, limits
 from warehouse.reading.blocks import Blocks
 from warehouse.reading.chunks import LINE, Chunk, UnreadableFile
 
 SAMPLE_RECORDS = 1_000
 """Undeclared keys are looked for in this many records."""
 
-PATTERN_DEPTH = 50
-"""About as deep as a regular expression may nest."""
-
-STRING = r'"(?:[^"\\]|\\.)*"'
-KEY = rf"{STRING}\s*:"
+KEY = rf"{json_text.STRING}\s*:"
 TEXT = pl.col("text")
 NOT_AN_OBJECT = "The line is not one JSON object. Write each record whole, on a line of its own."
+TWO_VALUES = "The record has two values for the key {}. Give each a key of its own."
 
 
 def read_json_lines(path: Path, source: Source, lines: pl.Series | None) -> Iterator[Chunk]:
@@ -61,9 +58,11 @@ def _each(texts: pl.Series, work: pl.Expr) -> pl.Series:
 
 def _parse(rows: pl.DataFrame, source: Source) -> tuple[pl.DataFrame, list[str], pl.DataFrame]:
     """The sound lines' values by key, the keys that they have, and the other lines."""
-    spellings = _declared_keys(rows["text"], source)
+    layouts = _layouts(rows["text"])
+    spellings = _declared_keys(layouts, source)
     exact = _each(rows["text"], _numbers_as_text(spellings, source))
-    is_sound = exact.str.contains(r"^\s*\{")
+    complaints = _complaints(rows["text"], layouts, spellings)
+    is_sound = complaints.is_null()
     schema = dict.fromkeys([LINE, *map(json.loads, spellings)], pl.String)
     try:
         records = _decode(exact.filter(is_sound), schema)
@@ -73,7 +72,7 @@ def _parse(rows: pl.DataFrame, source: Source) -> tuple[pl.DataFrame, list[str],
     records = _nested_as_written(records, rows["text"].filter(is_sound), spellings)
     sampled = (key for text in exact.filter(is_sound)[:SAMPLE_RECORDS] for key in json.loads(text))
     filled = (column.name for column in records if column.count() and column.name != LINE)
-    malformed = rows.filter(~is_sound).select(LINE, TEXT, message=pl.lit(NOT_AN_OBJECT))
+    malformed = rows.select(LINE, TEXT, complaints.fill_null(NOT_AN_OBJECT)).filter(~is_sound)
     return records, list(dict.fromkeys([*sampled, *filled])), malformed
 
 
@@ -91,29 +90,39 @@ def _nested_as_written(
         values = records[json.loads(spelling)]
         rows = (values.str.starts_with("{") | values.str.starts_with("[")).arg_true()
         if len(rows):
-            depth = _depths(texts.gather(rows)).clip(upper_bound=PATTERN_DEPTH).sort()[-1]
-            within = _within_brackets(depth)
-            member = rf"^\s*\{{{within}?{pl.escape_regex(spelling)}\s*:\s*([\[{{]{within}[\]}}])"
-            written = texts.gather(rows).str.extract(member).fill_null(values.gather(rows))
+            written = json_text.value_of(texts.gather(rows), spelling)
+            is_nested = ~written.str.starts_with('"').fill_null(True)
+            written = written.zip_with(is_nested, values.gather(rows))
             records = records.with_columns(values.scatter(rows, written))
     return records
 
 
-def _within_brackets(depth: int) -> str:
-    """A pattern for what may stand between a pair of brackets."""
-    nested = rf"|[\[{{]{_within_brackets(depth - 1)}[\]}}]" if depth > 1 else ""
-    return rf'(?:[^\[\]{{}}"]|{STRING}{nested})*'
-
-
-def _declared_keys(texts: pl.Series, source: Source) -> dict[str, str]:
+def _declared_keys(layouts: pl.Series, source: Source) -> dict[str, str]:
     """Each key, at any depth and as spelled, quotes and all, that means a declared column."""
-    found = _each(texts, TEXT.str.extract_all(KEY).explode().drop_nulls().unique())
     declared = {}
-    for spelling in found.str.strip_chars_end(": \t").sort():
+    for spelling in layouts.explode().drop_nulls().unique().sort():
         with suppress(ValueError):
             if name := headers.meanings([json.loads(spelling)], source)[0]:
                 declared[spelling] = name
     return declared
+
+
+def _layouts(texts: pl.Series) -> pl.Series:
+    """Each list of keys, at any depth, that some line has."""
+    found = _each(texts, TEXT.str.extract_all(KEY).unique())
+    return found.list.eval(pl.element().str.strip_chars_end(": \t"))
+
+
+def _complaints(texts: pl.Series, layouts: pl.Series, declared: Iterable[str]) -> pl.Series:
+    """For each line that cannot be one record, why not."""
+    complaints = texts.to_frame().select(
+        message=pl.when(~TEXT.str.contains(r"^\s*\{")).then(pl.lit(NOT_AN_OBJECT))
+    )["message"]
+    repeating = layouts.filter(layouts.list.n_unique() < layouts.list.len())
+    keys = repeating.to_frame().with_row_index().explode("text")
+    for key in sorted(set(keys.filter(keys.is_duplicated())["text"].unique()) & set(declared)):
+        complaints.scatter(json_text.with_two_values(texts, key), TWO_VALUES.format(key))
+    return complaints
 
 
 def _numbers_as_text(keys: dict[str, str], source: Source) -> pl.Expr:
@@ -131,16 +140,9 @@ def _numbers_as_text(keys: dict[str, str], source: Source) -> pl.Expr:
     return text.str.replace_all(inexact, '$1"$2"')
 
 
-def _depths(texts: pl.Series) -> pl.Series:
-    brackets = texts.str.replace_all(STRING, "").str.extract_all(r"[\[\]{}]")
-    steps = pl.element().is_in(["[", "{"]).cast(pl.Int32) * 2 - 1
-    return brackets.list.eval(steps.cum_sum()).list.max()
-
-
 def _check_depth(rows: pl.DataFrame) -> None:
-    opened = TEXT.str.count_matches("[", literal=True) + TEXT.str.count_matches("{", literal=True)
-    deep = rows.filter(opened > limits.JSON_DEPTH)
-    deep = deep.filter(_depths(deep["text"]) > limits.JSON_DEPTH)
+    deep = rows.filter(json_text.brackets_opened(rows["text"]) > limits.JSON_DEPTH)
+    deep = deep.filter(json_text.depths(deep["text"]) > limits.JSON_DEPTH)
     if not deep.is_empty():
         raise UnreadableFile(
             f"A record is nested more than {limits.JSON_DEPTH} deep, which is the limit. "
