@@ -1,7 +1,9 @@
 """Bridges: many to many, with weights that sum to 1 in each group."""
 
+import pytest
+
 from tests.harness import source
-from warehouse import Bridge, Dimension, Reference
+from warehouse import Bridge, Dimension, Query, Reference
 
 BRIDGE = "presentation.bridge_diagnoses"
 
@@ -92,3 +94,39 @@ def test_without_weights_a_later_file_adds_to_a_group(site):
     site.load(diagnoses="K1,b,1")
     site.expect(BRIDGE, "claim code \n K1 a \n K1 b")
     site.expect("quality.quarantine", "source_record_id source_line \n K1|a 3")
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("is_one_file", [True, False])
+def test_with_changed_at_the_latest_group_holds_in_any_order(site, step, is_one_file):
+    code = Dimension("code", source("codes", "id"), key="id")
+    rows = source("diagnoses", "claim, code, share float, at int")
+    settings = {"references": [Reference(code, "code")], "weight": "share", "changed_at": "at"}
+    site.declare([code], bridges=[Bridge("diagnoses", rows, **settings)])
+    groups = ["K1,a,0.5,1 / K1,c,0.5,1", "K1,a,0.5,2 / K1,b,0.5,2"][::step]
+    for records in [" / ".join(groups)] if is_one_file else groups:
+        site.load(diagnoses=records)
+    site.expect(BRIDGE, "code share \n a 0.5 \n b 0.5")
+
+
+def test_a_replayed_group_does_not_displace_a_newer_one(site):
+    declare_bridge(site, not_found="reject")
+    site.load(codes="a,flu", diagnoses="K1,a,1")
+    site.load(diagnoses="K1,x,1")
+    site.load(diagnoses="K1,a,1 / K2,a,1")
+    site.load(codes="x,gout")
+    site.load({"replay": ()})
+    site.expect(BRIDGE, "claim code share \n K1 a 1.0 \n K2 a 1.0")
+
+
+def test_a_late_or_corrected_join_brings_back_no_replaced_group(site):
+    code = Dimension("code", source("codes", "id"), key="id")
+    sources = [source("lines", "claim, code, share float"), source("claims", "claim, ward")]
+    rows = Query("rows", "SELECT lines.*, ward FROM lines JOIN claims USING (claim)", sources)
+    references = [Reference(code, "code")]
+    site.declare([code], bridges=[Bridge("diagnoses", rows, references=references, weight="share")])
+    site.load(lines="K1,a,1")
+    site.load(lines="K1,b,1")
+    for ward in ("east", "west"):
+        site.load(claims=f"K1,{ward}")
+        site.expect(BRIDGE, f"code ward \n b {ward}")

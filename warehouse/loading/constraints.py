@@ -11,11 +11,11 @@ from warehouse.declarations.fact import Bridge, Fact
 from warehouse.loading import uniqueness
 from warehouse.loading.batch import Batch
 from warehouse.loading.findings import Failure
+from warehouse.loading.groups import WEIGHT_TOLERANCE
 from warehouse.loading.holder import Holder
 from warehouse.loading.members import BEGINNING, END
 from warehouse.loading.screens import constraint_check
 from warehouse.loading.waiting import SUSPENSE
-from warehouse.loading.withdrawals import WEIGHT_TOLERANCE
 from warehouse.loading.work import Work, together
 
 _WORTH_A_RANGE = 500_000

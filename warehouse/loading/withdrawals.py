@@ -4,7 +4,7 @@ from warehouse import sql
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.fact import Bridge
 from warehouse.layout import trail_of
-from warehouse.loading import waiting
+from warehouse.loading import groups, waiting
 from warehouse.loading.batch import Batch
 from warehouse.loading.feed import Feed
 from warehouse.loading.findings import Failure
@@ -13,8 +13,6 @@ from warehouse.loading.rewrites import REGROUPED, carry, held_by_a_file
 from warehouse.loading.waiting import QUARANTINE, SUSPENSE
 from warehouse.loading.work import Work, is_in, together
 from warehouse.records import PER_DELIVERY
-
-WEIGHT_TOLERANCE = 0.001
 
 
 class Withdrawals:
@@ -27,7 +25,7 @@ class Withdrawals:
         self.departed = Work()
         """The keys of members that no file lists any longer, with the `__delivery` that did it."""
         self.regrouped = Work()
-        """Arriving rows of a bridge that a later file has already left out of their group."""
+        """Arriving rows of a bridge that a newer file has already left out of their group."""
 
     def revoke(self) -> None:
         """Take out what a Query no longer derives, before anything is compared with it."""
@@ -59,7 +57,7 @@ class Withdrawals:
             removals = Work() if table.snapshot else holder.stored(self.batch).where(IS_IMPLIED)
             self.withdraw(removals.matching(fresh, holder.key), "listed again")
         if isinstance(table, Bridge) and table.weight and fresh:
-            self._regroup(table, table.weight, whole, fresh)
+            self._regroup(fresh)
 
     def refuse_unless_told(self) -> None:
         if self.rewritten or self.holder.is_window:
@@ -145,29 +143,11 @@ class Withdrawals:
         ]
         self.batch.findings.report(self.holder.place, failures)
 
-    def _regroup(self, bridge: Bridge, weight: str, whole: Work, fresh: Work) -> None:
-        """A file that gives a group all its weight replaces the group, and so those it omits."""
-        batch, holder, group = self.batch, self.holder, sql.names(bridge.group)
-        arriving = fresh if len(self.feed.deliveries) > 1 else Work()
-        columns = ["_record", *dict.fromkeys([*holder.key, *bridge.group])]
-        if not (earlier := together([holder.stored(batch), arriving], columns)):
-            return
-        older = f"""(
-            WITH restated AS (
-                SELECT {group}, {sql.delivery_of("r")} AS __delivery
-                FROM {whole.matching(fresh, tuple(bridge.group))} AS r
-                GROUP BY {group}, {sql.delivery_of("r")}
-                HAVING abs(sum({sql.quote(weight)}) - 1) <= {WEIGHT_TOLERANCE}
-            )
-            SELECT r.*, g.__delivery FROM {earlier} AS r
-            JOIN restated AS g
-              ON {sql.equal("g", "r", bridge.group)} AND g.__delivery > {sql.delivery_of("r")}
-        )"""
-        omitted = Work(older, 1).where(f"NOT {_is_in(whole, holder.key)}")
-        left_out = Work(f"(SELECT DISTINCT {sql.names(columns)} FROM {omitted} AS r)", 1)
-        left_out = batch.keep("left_out", left_out)
+    def _regroup(self, fresh: Work) -> None:
+        batch, holder = self.batch, self.holder
+        left_out = groups.left_out(batch, holder, fresh)
+        self.regrouped = batch.keep("regrouped", fresh.among(left_out))
         self.withdraw(left_out, REGROUPED)
-        self.regrouped = batch.keep("regrouped", arriving.among(left_out))
         retired = {"retired_batch_id": str(batch.id), "retired_reason": sql.literal(REGROUPED)}
         batch.copy(trail_of(holder.records), self.regrouped, holder.record_columns, **retired)
 
