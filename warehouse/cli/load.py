@@ -117,6 +117,8 @@ def rebuild(yes: bool, dry_run: bool, accept: str | None) -> None:
     star = here.declared_star()
     losses = irreproducible(star, star.project, here.engine_of(star.project))
     say("A rebuild gives out new surrogate keys, and begins the trail and the events anew.")
+    if star.project.engine_url:
+        say("On Trino it keeps no copy of the old star, and cannot be rolled back.")
     if losses:
         say("It cannot reproduce:", bold=True)
         for loss in losses:
@@ -124,7 +126,7 @@ def rebuild(yes: bool, dry_run: bool, accept: str | None) -> None:
         if not (yes or dry_run or (sys.stdin.isatty() and click.confirm("Rebuild all the same?"))):
             raise WrongCall("Nothing was changed. To rebuild all the same, add --yes.")
     _run(False, rebuild=True, dry_run=dry_run, accept=accept)
-    if not dry_run and star.project.before_rebuild.exists():
+    if not (dry_run or star.project.engine_url) and star.project.before_rebuild.exists():
         say(f"The old warehouse is kept as data/{star.project.before_rebuild.name}.")
 
 

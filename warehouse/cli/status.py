@@ -30,7 +30,7 @@ def status(as_json: bool) -> None:
     if as_json:
         say_json(_as_json(found))
     else:
-        _say(found.parts, found.pending)
+        _say(found.parts, found.pending, project.engine_url or f"data/{project.database.name}")
 
 
 def _as_json(found: Status) -> dict[str, Any]:
@@ -42,9 +42,9 @@ def _as_json(found: Status) -> dict[str, Any]:
     return named | latest | {"pending": found.pending}
 
 
-def _say(found: dict[str, Rows], pending: list[str]) -> None:
+def _say(found: dict[str, Rows], pending: list[str], place: str) -> None:
     if not found["published"]:
-        say("Nothing is published yet.", bold=True)
+        say(f"Nothing is published yet in {place}.", bold=True)
     for batch, at, _ in found["published"]:
         say(f"Published: batch {batch}, at {at:%Y-%m-%d %H:%M} UTC.", bold=True)
         say_table(COLUMNS["tables"], found["tables"])

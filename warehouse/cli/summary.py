@@ -101,4 +101,5 @@ def _say_next(outcome: Outcome, dry_run: bool) -> None:
         say("\nSee each failure with `warehouse errors`.")
     if outcome.status == "blocked":
         accept = ", or publish anyway with --accept REASON" * outcome.can_accept
-        say(f"Mend the cause and load again, set a file aside with `warehouse skip FILE`{accept}.")
+        skip = "set a file aside with `warehouse skip FILE`"
+        say(f"Mend the cause and load again, {'' if accept else 'or '}{skip}{accept}.")
