@@ -71,6 +71,7 @@ ADDED_TO = {
     "ledger.snapshot": _columns(
         "_holder VARCHAR, delivery_id BIGINT, instant TIMESTAMP, _batch BIGINT"
     ),
+    "ledger.unsaid": _columns("_holder VARCHAR, delivery_id BIGINT, member VARCHAR, _batch BIGINT"),
     "quality.rule_verdict": _columns(
         """target_table VARCHAR, rule VARCHAR, day DATE, last_day DATE, verdict VARCHAR,
         value DOUBLE, baseline DOUBLE, low DOUBLE, high DOUBLE, _batch BIGINT"""

@@ -164,3 +164,19 @@ def test_facts_share_a_placeholder_of_a_conformed_dimension(site):
     assert sorted(site.rows(keys)) == [(-1,), (1,), (1,)]
     site.load(items="A,anvil")
     assert site.rows(keys) == [(1,), (1,), (1,)]
+
+
+def test_a_parent_whose_only_record_deletes_it_is_a_member_in_the_same_batch(site):
+    boss = Reference("self", "boss", null="not_applicable", not_found="suspend")
+    staff = source("staff", "id, boss text?, op")
+    site.declare([Dimension("staff", staff, key="id", deleted_when={"op": "D"}, references=[boss])])
+    site.load(staff="A,,D / C,A,I")
+    site.expect(f"{STAFF} AND s.id = 'C'", "p.id p.is_deleted \n A yes")
+
+
+def test_a_partial_record_is_reported_only_if_its_member_has_never_had_a_parent(site):
+    staff, boss = source("staff", "id, boss text?, desk"), Reference("self", "boss")
+    site.declare([Dimension("staff", staff, key="id", partial=True, references=[boss])])
+    site.load(staff="A,,1 / B,A,2")
+    site.load(staff="B,,3")
+    assert site.events("source_record_id, error_reason") == [("A", "NullKeyConvertedToUnknown")]

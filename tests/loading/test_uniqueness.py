@@ -1,5 +1,7 @@
 """Unique columns and the levels of a hierarchy hold across loads."""
 
+import pytest
+
 from tests.harness import source
 from warehouse import Dimension, Fact, Query
 
@@ -29,6 +31,21 @@ def test_members_may_swap_values_and_take_one_that_was_given_up(site):
     site.load(people="3,b")
     site.expect(PEOPLE, "id email \n 1 c \n 2 a \n 3 b")
     assert site.events() == []
+
+
+@pytest.mark.parametrize(
+    ("files", "people"),
+    [(["2,a", "1,b", "3,a"], "1 b \n 3 a"), (["1,b", "2,a", "1,a"], "1 b \n 2 a")],
+)
+def test_a_batchs_files_claim_values_as_if_each_had_its_own_load(site, files, people):
+    declare_people(site)
+    site.load(people="1,a")
+    for records in files:
+        site.deliver("people", records)
+    site.load()
+    site.expect(PEOPLE, f"id email \n {people}")
+    site.load({"rebuild": True})
+    site.expect(PEOPLE, f"id email \n {people}")
 
 
 def test_a_rejected_change_frees_no_value(site):

@@ -56,8 +56,7 @@ def take(
             if before and before.content == content and before.same_as is None:
                 taken.on_hand.append(Delivery(before.id, file.name, Path(file.location)))
         for file, content in ledger.ready(source.name, landed if takes_new else (), options.settle):
-            number = _number(ledger, published.get(file.name))
-            delivery = Delivery(number, file.name, Path(file.location))
+            delivery = Delivery(ledger.state.take("delivery"), file.name, Path(file.location))
             taken.arrivals.append(Arrival(delivery, content, file=file))
     for arrival in taken.arrivals:
         if before := published.get(arrival.delivery.name):
@@ -65,11 +64,6 @@ def take(
     if feeds_fact and taken.arrivals:
         _mark_twins(source, ledger, taken.arrivals)
     return taken
-
-
-def _number(ledger: Ledger, before: object) -> int:
-    """A rewritten file also takes the next number, for `Snapshots.delete_latecomers`."""
-    return ledger.state.take("delivery", 2 if before else 1)
 
 
 def _mark_twins(source: Source, ledger: Ledger, arrivals: list[Arrival]) -> None:
@@ -105,7 +99,7 @@ def _extract(source: Source, ledger: Ledger, folder: Path, covered: int) -> Take
     before = ledger.files.get(source.name, {}).get(DATABASE)
     is_behind = before is not None and covered < before.id
     path, mark = folder / f"{source.name}.parquet", before.mark if before else None
-    arrival = Arrival(Delivery(_number(ledger, before), DATABASE, path), content="")
+    arrival = Arrival(Delivery(ledger.state.take("delivery"), DATABASE, path), content="")
     try:
         arrival.mark, arrival.is_whole = extract(source, None if is_behind else mark, path)
     except UnreadableFile as error:

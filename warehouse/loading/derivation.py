@@ -1,17 +1,16 @@
 """Feed a Query's tables: with new records, and again with those whose joined rows changed."""
 
-from collections.abc import Callable
-
 from warehouse import sql
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.query import Query
 from warehouse.loading import waiting
 from warehouse.loading.batch import Batch
+from warehouse.loading.derived_snapshots import DerivedSnapshots
 from warehouse.loading.feed import Feed
 from warehouse.loading.findings import Place
 from warehouse.loading.holder import Holder
 from warehouse.loading.intake import Intake
-from warehouse.loading.querying import Runner, Supplied
+from warehouse.loading.querying import Runner
 from warehouse.loading.rewrites import repeated_by
 from warehouse.loading.waiting import QUARANTINE, SUSPENSE
 from warehouse.loading.work import Work, together
@@ -38,7 +37,10 @@ class Derivation:
         affected = {name: self._affected(name) for name in self.suppliers}
         now, before = runner.derive(affected), runner.derive(affected, as_before=True)
         self.revised, self.revoked = self._difference(now, before), self._difference(before, now)
+        self.excluded: list[Work] = []
+        """Earlier records that have their joined rows now, but that WHERE leaves out."""
         for name, still_dropped in runner.dropped(affected, now).items():
+            self.excluded.append(affected[name].without(still_dropped, now.origins()))
             self._end_waits(affected[name].without(still_dropped), "released")
             self._suspend(name, still_dropped)
         for name, records in self.dropped.items():
@@ -67,14 +69,11 @@ class Derivation:
         feed.revoked = self.revoked
         feed.records = together([derived, revised], self.runner.columns)
         if isinstance(holder.table, Dimension) and holder.table.snapshot:
-            self._as_snapshots(holder, feed)
+            DerivedSnapshots(self.runner, self.suppliers, holder).fill(feed, self.excluded)
         else:
             feed.gone = self._gone_from(holder)
             self._bring_again(holder, feed)
         return feed
-
-    def _stored(self, narrow: Callable[[Work], Work]) -> Supplied:
-        return {name: narrow(self.batch.table(self.kept[name].records)) for name in self.suppliers}
 
     def _deliveries_of(self, records: Work) -> list[int]:
         listed = f"SELECT DISTINCT {sql.delivery_of('r')} FROM {records} AS r ORDER BY 1"
@@ -82,7 +81,7 @@ class Derivation:
 
     def _catch_up(self, holder: Holder, feed: Feed) -> Work:
         """Derive all that was stored while a table was not declared."""
-        missed = self._stored(
+        missed = self.runner.stored(
             lambda r: r.where(f"_record >= {(holder.covered + 1) * PER_DELIVERY}")
         )
         derived = self.runner.derive(missed)
@@ -130,44 +129,13 @@ class Derivation:
         wanted = together(
             [held, repeated_by(batch, holder, stored.matching(upset, holder.key))], ["_record"]
         )
-        again = self._derive_again(batch.keep("wanted", wanted))
+        again = self.runner.derive_again(batch.keep("wanted", wanted))
         if lost and self.lineage.is_distinct:
-            siblings = self.runner.derive(self._stored(lambda r: _same_files(r, lost)))
+            siblings = self.runner.derive(self.runner.stored(lambda r: r.in_files_of(lost)))
             again = together([again.without(siblings), siblings], self.runner.columns)
         again = batch.keep("again", again.without(stored, feed.records), self.runner.columns)
         feed.again = batch.keep("replayed", again.among(held))
         feed.records = together([feed.records, again], self.runner.columns)
-
-    def _derive_again(self, wanted: Work) -> Work:
-        return self.runner.derive(self._stored(lambda r: r.among(wanted.origins()))).among(wanted)
-
-    def _as_snapshots(self, holder: Holder, feed: Feed) -> None:
-        """A snapshot needs each file whole, its unchanged records too."""
-        batch, columns = self.batch, self.runner.columns
-        whole = {
-            name: intake.delivered.without(intake.rejections, intake.feed.again)
-            for name, intake in self.suppliers.items()
-        }
-        if missed := set(feed.deliveries).difference(
-            *(i.feed.deliveries for i in self.suppliers.values())
-        ):
-            is_missed = f"{sql.delivery_of('r')} IN ({sql.literals(missed)})"
-            for name, stored in self._stored(lambda r: r.where(is_missed)).items():
-                whole[name] = together([whole[name], stored], self.kept[name].record_columns)
-        derived = self.runner.derive(whole)
-        lost = [*self.runner.dropped(whole, derived).values()]
-        lost += [intake.rejections for intake in self.suppliers.values()]
-        feed.incomplete = set(self._deliveries_of(together(lost, ["_record"])))
-        earlier = feed.records
-        if feed.deliveries:
-            earlier = earlier.where(f"_record < {feed.deliveries[0] * PER_DELIVERY}")
-        if batch.options.replay is not None:
-            held = self._derive_again(batch.table(QUARANTINE).where(holder.own))
-            earlier = together([earlier, held.without(earlier)], columns)
-        feed.again = batch.keep("again", earlier)
-        feed.records = together([derived, feed.again], columns)
-        feed.previous = {d: p for i in self.suppliers.values() for d, p in i.feed.previous.items()}
-        feed.settled["unchanged"] = 0
 
     def _affected(self, name: str) -> Work:
         """The earlier records that may join a row that this batch has added or withdrawn."""
@@ -191,7 +159,7 @@ class Derivation:
         earlier = batch.table(kept.records).where(f"_batch <> {batch.id}")
         affected = earlier.where(sql.either(tests))
         is_distinct = self.lineage.is_distinct
-        return batch.keep("affected", _same_files(earlier, affected) if is_distinct else affected)
+        return batch.keep("affected", earlier.in_files_of(affected) if is_distinct else affected)
 
     def _difference(self, one: Work, other: Work) -> Work:
         if not one or not other:
@@ -220,9 +188,3 @@ class Derivation:
         message = f"A join of {self.query.name} finds no row for it: the record waits in suspense."
         failures = self.runner.report(kept.naming("r"), records, "KeyNotFound", "suspend", message)
         waiting.hold(SUSPENSE, self.batch, self.waiter, failures, waiting.as_text(dropped, kept))
-
-
-def _same_files(records: Work, others: Work) -> Work:
-    return records.where(
-        f"{sql.delivery_of('r')} IN (SELECT {sql.delivery_of('o')} FROM {others} AS o)"
-    )

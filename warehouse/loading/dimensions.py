@@ -2,14 +2,15 @@
 
 from warehouse import sql
 from warehouse.declarations.dimension import Dimension
-from warehouse.loading import snapshots, timeline, waiting
+from warehouse.loading import timeline, waiting
 from warehouse.loading.batch import Batch
-from warehouse.loading.holder import Holder
+from warehouse.loading.holder import IS_IMPLIED, Holder
 from warehouse.loading.intake import Intake
 from warehouse.loading.moves import move_rows
 from warehouse.loading.placing import Placing
 from warehouse.loading.references import Lookup
 from warehouse.loading.resolution import drop_aliases, resolve
+from warehouse.loading.snapshots import Snapshots
 from warehouse.loading.surrogates import Surrogates
 from warehouse.loading.suspense import suspend
 from warehouse.loading.versions import only_versions, versions
@@ -39,6 +40,8 @@ class DimensionLoad:
         batch.displaced[holder.name] = together(displaced, ["member_key", "is_void"])
         self.placing = Placing(batch, holder, self.lookups, entering)
         self.placing.hold_places()
+        if self.dimension.partial:
+            self._report_missing_parents(admitted)
 
     def place(self) -> None:
         self.placing.insert()
@@ -49,20 +52,10 @@ class DimensionLoad:
         batch, holder, intake = self.batch, self.holder, self.intake
         gone = batch.retired_from(holder.records)
         intake.records = judge_volume(batch, holder, intake.records, gone, self._news())
-        records = intake.records
-        files = snapshots.Snapshots(batch, holder, intake) if self.dimension.snapshot else None
-        if files:
-            files.store()
-            records = records.among(intake.feed.again)
-        if records:
-            own = {column: f"r.{sql.quote(column)}" for column in holder.record_columns}
-            own["_removed"], origin = holder.is_deletion("r"), f"{records} AS r"
-            own["_at"] = timeline.time_of(batch, holder, "r") if holder.timed_by else "d.instant"
-            if not holder.timed_by:
-                origin += f" JOIN ledger.delivery AS d ON d.delivery_id = {sql.delivery_of('r')}"
-            self.counts.loaded += batch.add(holder.records, own, origin)
-        if files and records:
-            files.delete_latecomers(batch.state.take("delivery"))
+        if self.dimension.snapshot:
+            Snapshots(batch, holder, intake).store()
+        else:
+            self.counts.loaded += timeline.store(batch, holder, intake.records)
         if departed := intake.withdrawals.departed:
             latest = timeline.last_known(
                 holder, batch.table(holder.records).matching(departed, holder.key)
@@ -93,7 +86,8 @@ class DimensionLoad:
         self._correct_waits(new)
         held = batch.keep("waiting", batch.table(SUSPENSE).where(f"{holder.own} AND _listed"))
         candidates = together([new, batch.table(holder.records).among(held)])
-        live = candidates.where("NOT _removed") if holder.can_delete else candidates
+        is_stated = f"NOT (_removed AND {IS_IMPLIED})"
+        live = candidates.where(is_stated) if holder.can_delete else candidates
         suspended, entered, released = suspend(batch, holder, self.lookups, live, held)
         self.counts.released += released
         self.counts.loaded -= entered
@@ -105,6 +99,12 @@ class DimensionLoad:
             misses = lookup.misses(lookup.stated(live), candidates=live)
             batch.findings.log(lookup.place, lookup.failures(misses, self.intake.faults))
         return candidates.without(suspended)
+
+    def _report_missing_parents(self, admitted: Work) -> None:
+        """NULL means unchanged, so only a version can tell that no parent was ever given."""
+        for lookup, misses in zip(self.lookups, self.placing.misses, strict=True):
+            missing = misses.where("is_null AND answer = 'unknown'").among(admitted)
+            self.batch.findings.log(lookup.place, lookup.failures(missing, self.intake.faults))
 
     def _correct_waits(self, new: Work) -> None:
         """A record that a later file corrects waits no longer, unless that one is withdrawn.

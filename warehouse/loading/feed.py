@@ -32,7 +32,8 @@ class Feed:
     """Stored records that rewritten files no longer hold, where a Query has compared them."""
     is_held: str | None = None
     """Whether a Query's source still has the record from which `r` was derived."""
-    incomplete: set[int] = field(default_factory=set)
-    """Deliveries of which a Query could not derive every record."""
+    underived: Work = field(default_factory=Work)
+    """`_record` and the key, or NULLs if that is unknown, of a snapshot's records that a Query
+    could not derive."""
     settled: dict[str, int] = field(default_factory=dict)
     """Counts of records that a Query has already accounted for."""

@@ -56,11 +56,16 @@ class Holder:
         return (*self.named_by, self.timed_by) if self.timed_by else self.named_by
 
     @property
+    def suppliers(self) -> list[str]:
+        """The sources whose files and lines its records have."""
+        source = self.source
+        return list(source.lineage.suppliers) if isinstance(source, Query) else [source.name]
+
+    @property
     def replaces(self) -> bool:
         """Whether records that vanish from a rewritten file are withdrawn."""
-        source = self.source
-        suppliers = source.lineage.suppliers if isinstance(source, Query) else [source.name]
-        return any(s.rewritten == "replace" for s in source.sources if s.name in suppliers)
+        sources = self.source.sources
+        return any(s.rewritten == "replace" for s in sources if s.name in self.suppliers)
 
     @property
     def is_window(self) -> bool:

@@ -6,9 +6,10 @@ from warehouse import sql
 from warehouse.declarations.dimension import Dimension
 from warehouse.loading import duplicates, record_rules, uniqueness
 from warehouse.loading.batch import Batch
+from warehouse.loading.disputes import Disputes
 from warehouse.loading.feed import Feed
 from warehouse.loading.findings import COLUMNS, Place
-from warehouse.loading.holder import Holder
+from warehouse.loading.holder import IS_IMPLIED, Holder
 from warehouse.loading.outcome import Counts
 from warehouse.loading.quarantine import Quarantine
 from warehouse.loading.references import Lookup, turned_away
@@ -48,8 +49,9 @@ class Intake:
         self._reject(holder.place, record_rules.null_keys(batch, holder, self._passing))
         for lookup, misses in turned_away(self.lookups, self._passing, ("reject", "halt")):
             self._reject(lookup.place, lookup.failures(misses, Work()))
-        # A snapshot is compared with what is stored later, and whole.
-        stored = Work() if self.is_snapshot and not feed.again else holder.stored(batch)
+        stored = holder.stored(batch)
+        if self.is_snapshot:  # A new file is compared with what is stored later, and whole.
+            stored = stored.where(f"NOT {IS_IMPLIED}") if feed.again else Work()
         rivals = duplicates.find_rivals(batch, holder, self._passing, stored)
         self._drop_repeats(rivals)
         whole = self._passing
@@ -143,16 +145,8 @@ class Intake:
     def _screen_across_records(self) -> list[tuple[str, Work]]:
         """Apply the screens that compare records, and return those that only flag."""
         batch, holder = self.batch, self.holder
-        dependencies = uniqueness.dependencies(holder)
-        strict = [d for d in dependencies if d.action in ("reject", "halt")]
-        # A rejected record leaves its key's old value standing, which may conflict in turn.
-        while failures := next(filter(None, map(self._conflicts, strict)), None):
-            self._reject(holder.place, failures)
-        found = record_rules.broken_rules(batch, holder, self._passing) + [
-            (holder.screen("duplicate_keys"), dependency.action, self._conflicts(dependency))
-            for dependency in dependencies
-            if dependency not in strict
-        ]
+        tolerated = self._screen_unique_values()
+        found = record_rules.broken_rules(batch, holder, self._passing) + tolerated
         self._failures += [(holder.place, failures) for *_, failures in found]
         return [
             (screen, failures)
@@ -160,11 +154,20 @@ class Intake:
             if action == "flag" and failures
         ]
 
-    def _conflicts(self, dependency: uniqueness.Dependency) -> Work:
-        batch, holder = self.batch, self.holder
+    def _screen_unique_values(self) -> list[tuple[str, str, Work]]:
+        """Reject the records that lose a dispute, and return those whose action lets them load."""
+        batch, holder, tolerated = self.batch, self.holder, []
+        if not (actions := dict.fromkeys(one.action for one in uniqueness.dependencies(holder))):
+            return []
         standing = self._staying(uniqueness.standing(batch, holder))
-        records = self._staying(self._passing)
-        return uniqueness.conflicts(batch, holder, dependency, records, standing)
+        lost = Disputes(batch, holder, self._staying(self._passing), standing).failures()
+        for action in actions:
+            failures = batch.keep("lost", lost.where(f"action = '{action}'"))
+            if action in ("reject", "halt"):
+                self._reject(holder.place, failures)
+            else:
+                tolerated.append((holder.screen("duplicate_keys"), action, failures))
+        return tolerated
 
     def _staying(self, rows: Work) -> Work:
         """Those of these rows whose member this batch does not delete by leaving it out."""
@@ -182,9 +185,8 @@ class Intake:
             dates = sql.union([self.delivered, holder.stored(batch)], [holder.timed_by])
             date = sql.quote(holder.timed_by)
             last = self.delivered.where(f"{date} = (SELECT max({date}) FROM {dates} AS d)")
-        last = batch.keep("last_snapshot", last, holder.key)
-        deletes_nobody = feed.incomplete or batch.count(last.where(sql.any_null(holder.key)))
-        return Work() if deletes_nobody else last
+        last = batch.keep("last_snapshot", together([last, feed.underived], holder.key))
+        return Work() if batch.count(last.where(sql.any_null(holder.key))) else last
 
     def _quarantine(self, rewrite: Rewrite | None) -> None:
         fatal = self.faults.where("action IN ('reject', 'halt')")

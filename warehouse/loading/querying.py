@@ -1,5 +1,6 @@
 """Run a Query's SQL over some of the stored records, and see what its joins lose or multiply."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from warehouse import sql
@@ -43,6 +44,14 @@ class Runner:
         if derived and not as_before and (self.lineage.unfiltered or self.lineage.expands):
             self._halt_if_multiplied(derived)
         return derived
+
+    def stored(self, narrow: Callable[[Work], Work]) -> Supplied:
+        """Some of the records that the suppliers have stored."""
+        tables = {name: self.kept[name].records for name in self.lineage.suppliers}
+        return {name: narrow(self.batch.table(table)) for name, table in tables.items()}
+
+    def derive_again(self, wanted: Work) -> Work:
+        return self.derive(self.stored(lambda r: r.among(wanted.origins()))).among(wanted)
 
     def dropped(self, supplied: Supplied, derived: Work) -> Supplied:
         """The records that a join loses. Those that a WHERE leaves out are not lost."""

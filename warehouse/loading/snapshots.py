@@ -4,16 +4,19 @@ from datetime import datetime, timedelta
 
 from warehouse import sql
 from warehouse.declarations.dimension import Dimension
-from warehouse.loading import clock
+from warehouse.loading import timeline
+from warehouse.loading.amendments import amend
 from warehouse.loading.batch import Batch
 from warehouse.loading.findings import Failure
-from warehouse.loading.holder import RESTORED, Holder
+from warehouse.loading.holder import Holder
 from warehouse.loading.intake import Intake
+from warehouse.loading.latecomers import Latecomers
 from warehouse.loading.rewrites import carry
 from warehouse.loading.timeline import add_removals, last_known, not_before_last, time_of
 from warehouse.loading.waiting import QUARANTINE
-from warehouse.loading.work import Work
+from warehouse.loading.work import Work, together
 from warehouse.records import PER_DELIVERY
+from warehouse.screening.paths import value_in_name
 
 
 class Snapshots:
@@ -27,6 +30,7 @@ class Snapshots:
             if column not in holder.key and not (self.is_dated and column == holder.timed_by)
         ]
         self.times: list[datetime] = []
+        self.latecomers = Latecomers(batch, holder, is_dated=self.is_dated)
 
     def store(self) -> None:
         """Store what each file changes, and count the rest as unchanged."""
@@ -36,64 +40,26 @@ class Snapshots:
                 f"SELECT instant FROM ledger.snapshot WHERE {self.holder.own}"
             )
             self.times = [instant for (instant,) in listed]
+        amend(batch, self.holder, self.intake, self.latecomers)
         files = batch.session.rows(
             f"""
-            SELECT delivery_id, source || '/' || source_file, instant FROM ledger.delivery
+            SELECT delivery_id, source, source_file, instant FROM ledger.delivery
             WHERE delivery_id IN ({sql.literals(feed.deliveries)}) ORDER BY delivery_id
             """
         )
-        for delivery, name, instant in files:
-            self._store_file(delivery, name, instant)
-            if delivery in feed.previous and not self.is_dated:
-                self.delete_latecomers(delivery + 1)
-
-    def delete_latecomers(self, delivery: int) -> None:
-        """A record that leaves quarantine after a newer snapshot came holds only until that one.
-
-        Had the newer one listed its key, that would have ended its wait. `delivery` is a number
-        that no file has, and is the deletions' place in the order: a file after it overrules them.
-        """
-        batch, holder = self.batch, self.holder
-        freed = batch.retired_from(QUARANTINE).where(holder.own)
-        if not freed or not batch.added_to(holder.records):
-            return
-        snapshots = "ledger.delivery"
-        if self.is_dated:
-            snapshots = f"(SELECT * FROM ledger.snapshot WHERE {holder.own})"
-        following = f"""(
-            SELECT q.source_record_id, q.source_file, min(later.instant) AS instant
-            FROM {freed} AS q
-            JOIN {snapshots} AS own ON own.delivery_id = {sql.delivery_of("q")}
-            JOIN {snapshots} AS later ON later.instant > own.instant
-            JOIN ledger.delivery AS d ON d.delivery_id = later.delivery_id
-            WHERE d.source = q.source AND d.source_file <> q.source_file
-              AND d.delivery_id < {delivery}
-            GROUP BY q.source_record_id, q.source_file
-        )"""
-        entered = batch.table(holder.records).matching(batch.added_to(holder.records), holder.key)
-        members = batch.scratch(
-            "latecomers",
-            f"""
-            SELECT k.*, f.instant AS __instant FROM {last_known(holder, entered)} AS k
-            JOIN ledger.delivery AS d ON d.delivery_id = {sql.delivery_of("k")}
-            JOIN {following} AS f
-              ON f.source_record_id = {sql.as_text(holder.key, "k")}
-             AND f.source_file = d.source_file
-            WHERE NOT k._removed
-            """,
-        )
-        at = not_before_last("k.__instant")
-        self.intake.counts.deleted += add_removals(batch, holder, members, str(delivery), at)
+        for delivery, source, name, instant in files:
+            if self.is_dated:
+                instant = self._date_of(delivery, name, instant)
+            self._store_file(delivery, f"{source}/{name}", instant)
 
     def _store_file(self, delivery: int, name: str, instant: datetime) -> None:
         batch, holder, intake = self.batch, self.holder, self.intake
-        is_own = (
-            f"_record BETWEEN {delivery * PER_DELIVERY} AND {(delivery + 1) * PER_DELIVERY - 1}"
+        records, delivered, underived = (
+            _of_file(some, delivery)
+            for some in (intake.records, intake.delivered, intake.feed.underived)
         )
-        records, delivered = intake.records.where(is_own), intake.delivered.where(is_own)
         stored = batch.table(holder.records)
         if self.is_dated:
-            instant = self._date_of(delivered, instant)
             earlier = stored.where(f"_at <= {sql.literal(instant)}")
         elif delivery in intake.feed.previous:
             earlier = stored.where(self._is_said_by(delivery))
@@ -101,13 +67,20 @@ class Snapshots:
             earlier = stored
         known = batch.keep("known", last_known(holder, earlier))
         changed = self._changed(records, known, instant)
-        absent = self._absent(delivery, name, delivered, known)
+        absent = self._absent(delivery, name, together([delivered, underived], holder.key), known)
+        unheard = together([delivered.among(intake.rejections), underived], holder.key)
+        self._pass_over(delivery, unheard, records)
+        late = Work()
         if self.is_dated:
-            self._restore_after(delivery, instant, [changed, absent], stored)
-        elif absent and earlier is not stored:
+            late = self._enter_dated(delivery, instant, [changed, absent])
+        elif earlier is not stored:
             absent = batch.keep("absent", last_known(holder, stored.matching(absent, holder.key)))
+            late = self._mended(changed)
+        intake.counts.deleted += self.latecomers.limit(
+            late, self.latecomers.snapshots(delivery), stored
+        )
         self._carry_contested(records.without(changed), delivered, known)
-        batch.copy(holder.records, changed, [*holder.record_columns, "_at", "_removed"])
+        batch.copy(holder.records, changed, timeline.columns_of(holder))
         at = sql.literal(instant) if self.is_dated else not_before_last(sql.literal(instant))
         add_removals(batch, holder, absent, str(delivery), at)
         intake.counts.deleted += batch.count(absent.where("NOT _removed"))
@@ -141,10 +114,16 @@ class Snapshots:
             )"""
             carry(self.batch, self.holder, Work(repeated, contested.count))
 
-    def _date_of(self, delivered: Work, instant: datetime) -> datetime:
-        """The time in the file's name. A file with no record comes just after the last."""
-        query = f"SELECT max({time_of(self.batch, self.holder, 'r')}) FROM {delivered} AS r"
-        stated = self.batch.session.value(query) if delivered else None
+    def _date_of(self, delivery: int, name: str, instant: datetime) -> datetime:
+        """The time in the file's name. If that cannot be read, it comes just after the last."""
+        batch, holder = self.batch, self.holder
+        delivered = _of_file(self.intake.delivered, delivery)
+        source, column = holder.source.sources[0], str(holder.timed_by)
+        latest = f"SELECT max({time_of(batch, holder, 'r')})"
+        stated = batch.session.value(f"{latest} FROM {delivered} AS r") if delivered else None
+        if not stated and (day := value_in_name(source, name, column, batch.star.timezone)):
+            named = sql.values({column: holder.columns[column]}, [[day]])
+            stated = batch.session.value(f"{latest} FROM {named} AS r")
         return stated or (max(self.times) + timedelta(seconds=1) if self.times else instant)
 
     def _changed(self, records: Work, known: Work, instant: datetime) -> Work:
@@ -173,15 +152,15 @@ class Snapshots:
             """,
         )
 
-    def _absent(self, delivery: int, name: str, delivered: Work, known: Work) -> Work:
+    def _absent(self, delivery: int, name: str, listed: Work, known: Work) -> Work:
         """The members that a file leaves out, unless one of its keys cannot be read."""
         batch, holder = self.batch, self.holder
         live = known.where("NOT _removed")
-        if not live or batch.count(delivered.where(sql.any_null(holder.key, "r"))):
+        if batch.count(listed.where(sql.any_null(holder.key, "r"))):
+            self.latecomers.pass_over_unlisted(delivery)
+            self.latecomers.pass_over(live.unmatched(listed, holder.key), str(delivery))
             return Work()
-        if delivery in self.intake.feed.incomplete:
-            return Work()
-        absent = batch.keep("absent", live.unmatched(delivered, holder.key))
+        absent = batch.keep("absent", live.unmatched(listed, holder.key))
         if absent and absent.count * 2 > (members := batch.count(live)):
             message = (
                 f"{name} would delete {absent.count:,} of the {members:,} members of "
@@ -193,41 +172,45 @@ class Snapshots:
             batch.findings.report(holder.place, [failure])
         return absent
 
-    def _restore_after(
-        self, delivery: int, instant: datetime, touched: list[Work], stored: Work
-    ) -> None:
-        """A late snapshot holds until the next one, whose unchanged records were never stored."""
-        batch, holder = self.batch, self.holder
-        following = min((time for time in self.times if time > instant), default=None)
+    def _pass_over(self, delivery: int, unheard: Work, records: Work) -> None:
+        """Note the members that a file lists, but with no record that could be accepted."""
+        key = self.holder.key
+        if unheard := self.batch.keep("unheard", unheard.where(f"NOT {sql.any_null(key, 'r')}")):
+            unsaid = unheard.unmatched(records.matching(unheard, key), key)
+            self.latecomers.pass_over(unsaid, str(delivery))
+
+    def _enter_dated(self, delivery: int, instant: datetime, touched: list[Work]) -> Work:
+        """Note a snapshot's date. If it is late, return what it changes as entries."""
+        holder, at = self.holder, sql.literal(instant)
+        is_late = any(time > instant for time in self.times)
         self.times.append(instant)
-        batch.write(
-            "ledger.snapshot",
-            [{"_holder": holder.name, "delivery_id": delivery, "instant": instant}],
+        row = {"_holder": holder.name, "delivery_id": delivery, "instant": instant}
+        self.batch.write("ledger.snapshot", [row])
+        if not is_late or not (members := together(touched, holder.key)):
+            return Work()
+        listed = f"{delivery * PER_DELIVERY} AS _record, {at} AS _at, {at} AS __own, '' AS __file"
+        return Work(f"(SELECT r.*, {listed} FROM {members} AS r)", members.count)
+
+    def _mended(self, changed: Work) -> Work:
+        """Those that this file had in quarantine, as entries at their place in the order then."""
+        freed = self.batch.retired_from(QUARANTINE)
+        if not freed or not changed:
+            return Work()
+        key = sql.names(self.holder.key, "r")
+        return self.batch.scratch(
+            "mended",
+            f"""
+            SELECT {key}, r._record, r._at, min(own.instant) AS __own, d.source_file AS __file
+            FROM {changed} AS r
+            JOIN ledger.delivery AS d ON d.delivery_id = {sql.delivery_of("r")}
+            JOIN {freed} AS q ON q.source_record_id = {sql.as_text(self.holder.key, "r")}
+             AND q.source = d.source AND q.source_file = d.source_file
+            JOIN ledger.delivery AS own ON own.delivery_id = {sql.delivery_of("q")}
+            GROUP BY {key}, r._record, r._at, d.source_file
+            """,
         )
-        if not following or not any(touched):
-            return
-        keys = Work(sql.union(touched, holder.key), 1)
-        then = last_known(
-            holder, stored.where(f"_at <= {sql.literal(following)}").matching(keys, holder.key)
-        )
-        assert holder.timed_by
-        day = clock.local_day(sql.literal(following), "TIMESTAMP", batch.star.timezone)
-        number = f"row_number() OVER (ORDER BY {sql.names(holder.key, 't')})"
-        own = {
-            column: f"k.{sql.quote(column)}" if then else "NULL"
-            for column in (*holder.columns, "_flags")
-        }
-        own |= dict(zip(holder.key, sql.qualified(holder.key, "t"), strict=True)) | {
-            holder.timed_by: day
-            if holder.columns[holder.timed_by] == "DATE"
-            else sql.literal(following),
-            "_record": f"{delivery * PER_DELIVERY + RESTORED} + {number}",
-            "_severity": "coalesce(k._severity, 0)" if then else "0",
-            "_at": sql.literal(following),
-            "_removed": "coalesce(k._removed, TRUE)" if then else "TRUE",
-        }
-        origin = f"{keys} AS t"
-        if then:
-            origin += f""" LEFT JOIN {then} AS k ON {sql.equal("k", "t", holder.key)}
-                WHERE k._at IS DISTINCT FROM {sql.literal(following)}"""
-        batch.add(holder.records, own, origin)
+
+
+def _of_file(records: Work, delivery: int) -> Work:
+    first = delivery * PER_DELIVERY
+    return records.where(f"_record BETWEEN {first} AND {first + PER_DELIVERY - 1}")

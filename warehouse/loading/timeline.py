@@ -1,6 +1,7 @@
 """Where a dimension's records stand in time, and the records that say that a member has gone."""
 
 from warehouse import sql
+from warehouse.declarations.dimension import Dimension
 from warehouse.loading import clock
 from warehouse.loading.batch import Batch
 from warehouse.loading.holder import ABSENT, Holder
@@ -35,7 +36,29 @@ def add_removals(batch: Batch, holder: Holder, members: Work, delivery: str, at:
         "_at": at,
         "_removed": "TRUE",
     }
-    return batch.add(holder.records, own, f"{members} AS k")
+    return batch.add(holder.records, own | dating(batch, holder, at), f"{members} AS k")
+
+
+def dating(batch: Batch, holder: Holder, at: str) -> dict[str, str]:
+    """The `changed_at` of a record that a dated snapshot only implies."""
+    table, column = holder.table, holder.timed_by
+    if not (isinstance(table, Dimension) and table.is_dated_snapshot and column):
+        return {}
+    is_day = holder.columns[column] == "DATE"
+    return {column: clock.local_day(at, "TIMESTAMP", batch.star.timezone) if is_day else at}
+
+
+def columns_of(holder: Holder) -> list[str]:
+    return [*holder.record_columns, "_at", "_removed"]
+
+
+def store(batch: Batch, holder: Holder, records: Work) -> int:
+    """Add accepted records to a dimension's, at the time that they state or that of their load."""
+    at, origin = time_of(batch, holder, "r") if holder.timed_by else "d.instant", f"{records} AS r"
+    if not holder.timed_by:
+        origin += f" JOIN ledger.delivery AS d ON d.delivery_id = {sql.delivery_of('r')}"
+    timed = f"(SELECT r.*, {at} AS _at, {holder.is_deletion('r')} AS _removed FROM {origin})"
+    return batch.copy(holder.records, Work(timed, records.count), columns_of(holder))
 
 
 def not_before_last(instant: str) -> str:

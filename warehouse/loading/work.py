@@ -39,6 +39,11 @@ class Work:
         """The rows that agree with no row of the other on these columns."""
         return self._joined("ANTI", other, columns) if self and other else self
 
+    def in_files_of(self, other: "Work") -> "Work":
+        """The rows of each delivery that has a row of the other."""
+        files = f"SELECT {sql.delivery_of('o')} FROM {other} AS o"
+        return self.where(f"{sql.delivery_of('r')} IN ({files})")
+
     def first_of_each(self, columns: tuple[str, ...], order: str) -> "Work":
         """Of the rows that agree on these columns, the first in this order."""
         place = f"row_number() OVER (PARTITION BY {sql.names(columns)} ORDER BY {order})"

@@ -4,8 +4,11 @@ import re
 
 import polars as pl
 
+from warehouse.declarations.columns import stored_dtype
 from warehouse.declarations.source import Source
 from warehouse.reading.chunks import UnreadableFile
+from warehouse.records import RECORD
+from warehouse.screening.values import Typing
 
 
 def from_path_values(source: Source, name: str) -> dict[str, str | None]:
@@ -30,3 +33,10 @@ def check_name(source: Source, name: str) -> None:
                 reason="Missing",
                 column=column,
             )
+
+
+def value_in_name(source: Source, name: str, column: str, timezone: str) -> object:
+    """What a file's name gives to a column, in its type, even if the file has no record."""
+    raw = pl.DataFrame({RECORD: [0]}).with_columns(path_columns(source, name))
+    values = Typing(source, timezone).read(raw)[0][column]
+    return values.cast(stored_dtype(source.columns[column])).item()
