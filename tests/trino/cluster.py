@@ -1,10 +1,12 @@
 """The cluster that `.ci/trino` starts, as a BI tool sees it. As a program, waits until it is up."""
 
 import os
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
+from importlib.util import find_spec
 from urllib.parse import urlsplit
 
 import pytest
@@ -27,6 +29,8 @@ def ask(query, settings=None):
 
 def wait_for_nodes():
     """Until both answer: a node that was killed is listed as active for a while."""
+    if not find_spec("trino"):
+        raise SystemExit(f"{sys.executable} lacks the trino package: pip install -e '.[dev]'.")
     for _ in range(180):
         with suppress(Exception):
             if ask("SELECT count(DISTINCT node_id) FROM system.runtime.tasks") == [(2,)]:
