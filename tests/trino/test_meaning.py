@@ -50,13 +50,81 @@ QUERIES = [
     "SELECT n, trim(unnest(string_split(s, ';'))) AS part FROM sample",
 ]
 
+EDGE_ROWS = """
+    SELECT CAST(a AS BIGINT) AS n, CAST(b AS VARCHAR) AS s, CAST(c AS DOUBLE) AS f,
+           CAST(d AS DECIMAL(12,2)) AS m, CAST(e AS TIMESTAMP) AS t
+    FROM (VALUES
+        ('-10', 'x-y-zé', '2.5', '2.50', '2025-03-30 23:30:00'),
+        ('-2', '\t a-b\n', '-2.5', '-0.05', '2024-12-30 23:59:50.120'),
+        ('-1', 'c', '2.675', '0.01', '2024-02-29 00:00:00'),
+        ('0', '', '1.005', '10.50', '2023-12-31 23:59:59.999999'),
+        ('1', ' a\u00a0', '3.5', '0', '2027-01-03 01:02:03'),
+        ('2', 'a', '-1.115', '125.55', '1969-12-31 23:59:59.5'),
+        ('25', NULL, '0.125', '7', '2025-01-06 12:00:00'),
+        (NULL, 'b', NULL, NULL, NULL)
+    ) AS v (a, b, c, d, e)
+"""
+EDGES = [
+    r"""substr(s, n), substr(s, n, 8), substr(s, 2, n), substr(s, 0, 3), substr(s, -3, -2),
+    left(s, n), trim(s), ltrim(s), rtrim(s), replace(s, '', 'x'), replace('a-b', s, 'x'),
+    split_part(s, '-', n), split_part(s, NULL, 2), length(string_split(s, nullif('c', s))),
+    contains(string_split(s, '-'), 'x'), regexp_matches(s, 'b$'), regexp_matches(s, '^[\w-]+$'),
+    regexp_matches(s, 'z\b'), json_object('t', t, 'n', n)::VARCHAR""",
+    """n // 3, f // 2, n // 0.7, floor(n) // 4, m::DECIMAL(9,2) / 3, round(f, 2), round(m, 1),
+    f::INT, m::INT, f::DECIMAL(9,2), TRY_CAST(f AS INT), TRY_CAST(n * 100 AS TINYINT), t::TIME""",
+    """date_diff('week', t, TIMESTAMP '2025-03-31 01:00:00'), date_trunc('months', t),
+    date_diff('hours', t::DATE, DATE '2025-01-01'), t + INTERVAL (f) DAY, t + INTERVAL (n) SECOND,
+    t::DATE + n * INTERVAL 1 DAY, INTERVAL 1 DAY + t::DATE, t::DATE - n::INT,
+    t::TIME + INTERVAL 1 HOUR, strftime(t, '%Y %y %m %-m %d %-d %j %a %A %b %B %h %% it''s'),
+    strftime(t, '%H %-H %I %-I %p %M %S.%f %g %T %c %x %X %G-W%V %u %w %U %W')""",
+    """max_by(s, n), min_by(nullif(s, 'x-y-zé'), n), max_by(s, n) FILTER (WHERE n > 0),
+    count_if(n > 99), count_if(n > 0) FILTER (WHERE n > 99), string_agg(f, ',' ORDER BY n),
+    max(t)::VARCHAR, round(max(f) - 1, 2) || '%'""",
+    """n, max_by(s, n) OVER (ORDER BY n), count_if(n > 0) OVER (PARTITION BY n),
+    count(*) FILTER (WHERE n > 0) OVER (), min_by(s, n) FILTER (WHERE n > 0) OVER ()""",
+]
+TYPED_EDGES = ["m // 2, (n + m) // 2, floor(n)::VARCHAR", "sum(m) // count(*), sum(n > 0)"]
+SPELLINGS = (
+    " 2 ;2.5;1e2;1_000;300;12D;nan;yes;N;;x;2020/1/2 10:00;2020-01-02T10:00:00Z;2020-02-30 1"
+)
+READ_AS = ("TINYINT", "DOUBLE", "DECIMAL(9,2)", "BOOLEAN", "DATE", "TIMESTAMP", "TIME")
+
+
+def on_trino(query, rows, *, typed=True):
+    sample = Translator(str).query(rows)
+    translator = Translator(lambda _: sample)
+    if typed:
+        translator.learn("presentation.sample", shown_types(COLUMNS))
+    return sorted(cluster.ask(translator.query(query)), key=str)
+
+
+def on_duckdb(query, rows):
+    with duckdb.connect() as db:
+        db.execute(f"CREATE SCHEMA presentation; USE presentation; CREATE TABLE sample AS {rows}")
+        return sorted(db.execute(query).fetchall(), key=str)
+
 
 @pytest.mark.parametrize("query", QUERIES)
 def test_both_engines_agree(query):
-    sample = Translator(str).query(ROWS)
-    translator = Translator(lambda _: sample)
-    translator.learn("presentation.sample", shown_types(COLUMNS))
-    with duckdb.connect() as db:
-        db.execute(f"CREATE SCHEMA presentation; USE presentation; CREATE TABLE sample AS {ROWS}")
-        expected = db.execute(query).fetchall()
-    assert sorted(cluster.ask(translator.query(query)), key=str) == sorted(expected, key=str)
+    assert on_trino(query, ROWS) == on_duckdb(query, ROWS)
+
+
+@pytest.mark.parametrize("listed", EDGES + TYPED_EDGES, ids=lambda listed: listed[:20])
+def test_they_agree_at_the_edges_whether_or_not_types_are_known(listed):
+    query = f"SELECT {listed} FROM sample"
+    expected = on_duckdb(query, EDGE_ROWS)
+    assert on_trino(query, EDGE_ROWS) == expected
+    assert listed in TYPED_EDGES or on_trino(query, EDGE_ROWS, typed=False) == expected
+
+
+def test_they_read_the_same_spellings():
+    casts = ", ".join(f"TRY_CAST(s AS {kind})::VARCHAR" for kind in READ_AS)
+    query = f"SELECT s, {casts} FROM sample"
+    rows = f"SELECT unnest(string_split('{SPELLINGS}', ';')) AS s"
+    assert on_trino(query, rows) == on_duckdb(query, rows)
+
+
+@pytest.mark.parametrize("value", ["m // 2", "t + INTERVAL (f) SECOND", "(t - t)::VARCHAR"])
+def test_what_depends_on_a_type_that_only_trino_knows_is_refused_there(value):
+    with pytest.raises(Exception, match=r"TrinoUserError.*not known to mean the same on Trino"):
+        on_trino(f"SELECT {value} FROM sample", EDGE_ROWS, typed=False)

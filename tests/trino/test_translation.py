@@ -136,11 +136,34 @@ def test_everything_that_the_load_says_is_known_to_translate(tmp_path, monkeypat
         "SELECT * FROM t UNION ALL BY NAME SELECT * FROM u",
         "SELECT * FROM read_csv('a.csv')",
         "SELECT * FROM (UNPIVOT t ON a, b)",
+        "SELECT max_by(a, b, 2) FROM t",
+        "SELECT arg_max_null(a, b) FROM t",
+        "SELECT string_agg(a, ',') FROM t",
+        "SELECT string_agg(a, ',' ORDER BY b) OVER () FROM t",
+        "SELECT lag(a::INT, 1, 0.5) OVER () FROM t",
+        "SELECT a::TIMESTAMP(0) FROM t",
+        "SELECT strftime(a, '%z') FROM t",
+        "SELECT strftime(a, b) FROM t",
+        "SELECT date_diff('decade', a, b) FROM t",
+        "SELECT a + INTERVAL '1.5 hours' FROM t",
+        "SELECT a + INTERVAL (b::DOUBLE) SECOND FROM t",
+        "SELECT a + 1.5 * INTERVAL 1 MONTH FROM t",
+        "SELECT (a - TIMESTAMP '2025-01-01')::VARCHAR FROM t",
+        "SELECT regexp_matches(a, '[[:alpha:]]') FROM t",
+        "SELECT regexp_matches(a, b) FROM t",
+        "SELECT json_object(a, 1) FROM t",
     ],
 )
 def test_what_is_not_known_to_translate_is_refused(query):
     with pytest.raises(Problem, match="not known to mean the same on Trino"):
         translator().query(query)
+
+
+def test_whole_numbers_are_divided_with_no_test_of_their_type():
+    typed = translator()
+    typed.learn("presentation.t", {"n": "bigint", "m": "decimal(9,2)"})
+    assert "typeof" not in typed.query("SELECT (max(n) % 1000 + 1) // 10 FROM t")
+    assert "typeof" in typed.query("SELECT n // 2 FROM (SELECT n FROM t UNION SELECT m FROM t)")
 
 
 def test_a_bare_name_is_a_presented_table_unless_with_defines_it():

@@ -8,12 +8,20 @@ PLAIN = ("varchar", "boolean", "date", "decimal", "tinyint", "smallint", "intege
 _ARGUMENTS_AT_ONCE = 100
 
 
+def of_time(value: str) -> str:
+    return rf"regexp_replace(CAST({value} AS varchar), '\.0+$|(\.\d*[1-9])0+$', '$1')"
+
+
+def of_float(value: str) -> str:
+    return f"element_at(transform(ARRAY[CAST({value} AS varchar)], __text -> {_FLOAT}), 1)"
+
+
 def as_text(value: str) -> str:
     """For a value whose type only Trino knows."""
-    return rf"""element_at(transform(ARRAY[CAST({value} AS varchar)], __text -> CASE
-        WHEN typeof({value}) LIKE 'time%' THEN regexp_replace(__text, '\.0+$|(\.\d*[1-9])0+$', '$1')
-        WHEN typeof({value}) IN ('double', 'real') THEN {_FLOAT}
-        ELSE __text END), 1)"""
+    return f"""CASE
+        WHEN starts_with(typeof({value}), 'time') THEN {of_time(value)}
+        WHEN typeof({value}) IN ('double', 'real') THEN {of_float(value)}
+        ELSE CAST({value} AS varchar) END"""
 
 
 # Trino writes 1.5E0 and 1.0E20, where DuckDB writes 1.5 and 1e+20.

@@ -10,8 +10,9 @@ from sqlglot.errors import SqlglotError
 from sqlglot.transforms import eliminate_semi_and_anti_joins
 
 from warehouse.engines.trino import vocabulary
-from warehouse.engines.trino.expressions import rewritten, verbatim, written
+from warehouse.engines.trino.expressions import rewritten
 from warehouse.engines.trino.inference import Kinds, Types
+from warehouse.engines.trino.nodes import verbatim, written
 from warehouse.engines.trino.selects import spell_out
 from warehouse.problems import Problem
 from warehouse.sql import Columns
