@@ -7,12 +7,13 @@ import ssl
 import subprocess
 import sys
 import threading
+import traceback
 
 import pytest
 
 from warehouse import DeclarationError
 from warehouse.engines.trino import Trino
-from warehouse.problems import Problem
+from warehouse.problems import Problem, WrongCall
 
 SECRET = "s3cret-word"
 
@@ -37,6 +38,12 @@ def test_a_secret_in_the_url_is_refused_and_not_repeated(url):
 def test_a_malformed_url_is_refused(rest):
     with pytest.raises(DeclarationError, match="must look like"):
         Trino(f"trino://{rest}")
+
+
+@pytest.mark.parametrize("prefix", ["Dev-1", "1a", ""])
+def test_a_refused_prefix_is_told_the_characters(prefix):
+    with pytest.raises(DeclarationError, match="letters, digits and underscores"):
+        Trino(f"trino://me@host/lake?prefix={prefix}")
 
 
 def test_the_extra_is_needed_only_to_connect(monkeypatch):
@@ -98,3 +105,32 @@ def test_a_secret_goes_only_to_a_trusted_server(server, monkeypatch, caplog, var
         server.engine.read()
     assert server.heard == [header]
     assert header.split()[1] not in str(refusal.value) + caplog.text
+
+
+def test_a_password_goes_in_latin_1_and_is_not_repeated(server, monkeypatch):
+    monkeypatch.setenv("WAREHOUSE_TRINO_PASSWORD", "sécret")
+    monkeypatch.setenv("WAREHOUSE_TRINO_TLS", server.certificate)
+    with pytest.raises(Problem, match="403") as refusal:
+        server.engine.read()
+    login = base64.b64encode("me:sécret".encode("latin-1")).decode()
+    assert server.heard == [f"Basic {login}"]
+    assert login not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [
+        ("WAREHOUSE_TRINO_PASSWORD", f"{SECRET}€"),
+        ("WAREHOUSE_TRINO_TOKEN", f"{SECRET}€"),
+        ("WAREHOUSE_TRINO_TOKEN", f"{SECRET}\n{SECRET}"),
+        ("WAREHOUSE_TRINO_TLS", "off"),
+        ("WAREHOUSE_TRINO_PATIENCE", "1m"),
+        ("WAREHOUSE_TRINO_RETENTION", "1week"),
+    ],
+)
+def test_a_bad_setting_is_named_and_no_secret_shown(server, monkeypatch, tmp_path, variable, value):
+    monkeypatch.setenv(variable, value)
+    with pytest.raises(WrongCall, match=f"{variable} must") as refusal:
+        server.engine.begin(tmp_path)
+    shown = "".join(traceback.format_exception(refusal.value))
+    assert not any(part in shown for part in (SECRET, "€", "u20ac", "position"))

@@ -39,9 +39,14 @@ class Address:
         except ValueError:
             raise DeclarationError(_FORM) from None
         catalog = re.fullmatch(r"/([\w-]+)/?", parts.path)
-        prefix = re.fullmatch(r"(?:prefix=([a-z][a-z0-9_]*))?", parts.query)
+        prefix = re.fullmatch(r"(?:prefix=([^&]*))?", parts.query)
         if not (parts.username and parts.hostname and catalog and prefix) or parts.fragment:
             raise DeclarationError(_FORM)
+        if parts.query and not re.fullmatch(r"[a-z][a-z0-9_]*", prefix[1]):
+            raise DeclarationError(
+                "The prefix in the engine's URL must start with a letter from a to z, and hold "
+                "only such letters, digits and underscores, as in ?prefix=dev_1_."
+            )
         return cls(unquote(parts.username), parts.hostname, port, catalog[1], prefix[1] or "")
 
     def schema(self, name: str) -> str:

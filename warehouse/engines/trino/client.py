@@ -1,19 +1,21 @@
 """Statements in Trino's own SQL: the connection, its secrets, and what its errors mean."""
 
 import base64
-import os
+import re
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
+from warehouse.engines.trino import settings
 from warehouse.engines.trino.address import Address
 from warehouse.problems import Problem, QueryFailed, WrongCall
 
 _AT_ONCE = 4
 _ROWS_AT_ONCE = 100_000
-_SECRETS = ("WAREHOUSE_TRINO_PASSWORD", "WAREHOUSE_TRINO_TOKEN")
+# The one session property that is sent is Iceberg's.
+_NOT_ICEBERG = re.compile("Session property catalog does not exist|Unknown session property")
 
 
 class Refused(QueryFailed):
@@ -35,15 +37,13 @@ class Client:
             raise Problem(
                 "The Trino engine needs its extra: pip install 'star-warehouse[trino]'."
             ) from None
-        password, token = map(os.environ.get, _SECRETS)
+        password, token = self._secrets = settings.secrets()
         auth: trino.auth.Authentication | None = None
-        if password and token:
-            raise WrongCall(f"Set only one of {' and '.join(_SECRETS)}.")
         if password:
             auth = trino.auth.BasicAuthentication(address.user, password)
         if token:
-            auth = trino.auth.JWTAuthentication(token.strip())
-        tls = os.environ.get("WAREHOUSE_TRINO_TLS") or ("on" if auth or address.port == 443 else "")
+            auth = trino.auth.JWTAuthentication(token)
+        tls = settings.tls() or ("on" if auth or address.port == 443 else "")
         port = address.port or (443 if tls else 8080)
         self.address, self._where = address, f"Trino at {address.host}:{port}"
         http = requests.Session()
@@ -99,6 +99,11 @@ class Client:
                 cursor.cancel()
             raise
         except exceptions.TrinoQueryError as error:
+            if _NOT_ICEBERG.match(error.message):
+                raise WrongCall(
+                    f"{self._where} has no Iceberg catalog named {self.address.catalog}. Name one "
+                    "at the end of the engine's URL, in WAREHOUSE_ENGINE or Warehouse(engine=...)."
+                ) from None
             message = f"Trino could not run a query: {error.message} (query {error.query_id})"
             raise Refused(self._without_secrets(message), error.error_name) from None
         except (exceptions.Error, exceptions.HttpError, OSError, ValueError) as error:
@@ -109,7 +114,8 @@ class Client:
 
     def _without_secrets(self, message: str) -> str:
         """A proxy's error page may repeat the request's headers."""
-        for secret in filter(None, map(os.environ.get, _SECRETS)):
-            encoded = base64.b64encode(f"{self.address.user}:{secret}".encode()).decode()
-            message = message.replace(encoded, "***").replace(secret.strip(), "***")
+        for secret in filter(None, self._secrets):
+            login = f"{self.address.user}:{secret}".encode("latin-1", "replace")
+            message = message.replace(base64.b64encode(login).decode(), "***")
+            message = message.replace(secret.strip() or secret, "***")
         return message

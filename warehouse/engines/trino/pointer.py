@@ -5,7 +5,6 @@ compare-and-swap. A writer that has been taken over, rightly or not, can no long
 """
 
 import logging
-import os
 import threading
 import time
 from contextlib import suppress
@@ -13,10 +12,11 @@ from dataclasses import dataclass
 from itertools import count
 
 from warehouse.engines.base import SCHEMAS
+from warehouse.engines.trino import settings
 from warehouse.engines.trino.address import STORE
 from warehouse.engines.trino.client import Client, Refused
 from warehouse.engines.trino.manifest import Manifest
-from warehouse.problems import Problem, WrongCall
+from warehouse.problems import Problem
 from warehouse.sql import literal
 
 POINTER = "pointer"
@@ -54,7 +54,7 @@ class Claim:
     def __init__(self, client: Client, writer: str) -> None:
         self.client, self.writer = client, writer
         self._table, self._pulse = map(client.address.stored, (POINTER, "pulse"))
-        self._patience = _patience()
+        self._patience = settings.patience()
         self.found = self._take()
         self.number = self.found.claim + 1
         self._ended = threading.Event()
@@ -150,10 +150,3 @@ class Claim:
         with suppress(Refused):
             return self.client.rows(f"SELECT beat FROM {self._pulse}")
         return None
-
-
-def _patience() -> int:
-    seconds = os.environ.get("WAREHOUSE_TRINO_PATIENCE") or "60"
-    if not seconds.isdecimal() or not int(seconds):
-        raise WrongCall("WAREHOUSE_TRINO_PATIENCE must be a whole number of seconds, such as 60.")
-    return int(seconds)

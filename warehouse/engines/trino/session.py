@@ -12,7 +12,7 @@ from typing import Any, Literal
 import polars as pl
 
 from warehouse.engines.base import Session
-from warehouse.engines.trino import upkeep
+from warehouse.engines.trino import settings, upkeep
 from warehouse.engines.trino.address import Address
 from warehouse.engines.trino.client import Client
 from warehouse.engines.trino.draft import Draft
@@ -34,6 +34,7 @@ class TrinoSession(Session):
     def __init__(self, address: Address, folder: Path, empty: bool) -> None:
         self.translator = Translator(lambda table: self._work.get(table) or self.draft.rows(table))
         self._work: dict[str, str] = {}
+        self._retention = settings.retention()
         with ExitStack() as cleanup:
             self.client = Client(address)
             cleanup.callback(self.client.close)
@@ -116,7 +117,7 @@ class TrinoSession(Session):
             self._stage = "published"
         if self._stage == "published" and (compact or is_due):
             with _warning("The change is published, but the store is not compacted."):
-                upkeep.compact(self.client, manifest)
+                upkeep.compact(self.client, manifest, self._retention)
                 self.claim.publish(replace(manifest, void=[]), release=False)
 
     def close(self) -> None:

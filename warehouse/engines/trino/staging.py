@@ -31,6 +31,7 @@ class StagingArea:
             )
         location = location if "://" in location else f"file://{Path(location).absolute()}"
         catalog = os.environ.get("WAREHOUSE_STAGING_CATALOG") or "hive"
+        _check_catalog(client, catalog)
         name = f"{address.prefix}{STAGING}"
         self.client, self._schema = client, f"{quote(catalog)}.{quote(name)}"
         self._url = f"{location.rstrip('/')}/{address.catalog}/{name}"
@@ -85,6 +86,18 @@ class StagingArea:
                     self._files.rm(path, recursive=True)
         except Exception as error:
             raise Problem(f"Cannot clear WAREHOUSE_STAGING: {error}") from None
+
+
+def _check_catalog(client: Client, catalog: str) -> None:
+    connectors = dict(
+        client.rows("SELECT catalog_name, connector_name FROM system.metadata.catalogs")
+    )
+    usable = sorted(name for name, connector in connectors.items() if "hive" in connector)
+    if catalog.lower() not in usable:
+        raise WrongCall(
+            f"Trino has no Hive catalog named {catalog}. Set WAREHOUSE_STAGING_CATALOG to one that "
+            f"can read WAREHOUSE_STAGING. This user sees {', '.join(usable) or 'none'}."
+        )
 
 
 def _pairs(columns: Columns, kinds: list[str]) -> "enumerate[tuple[str, str]]":

@@ -1,7 +1,5 @@
 """Give back the room of what no reader can see: tables, row versions, snapshots and small files."""
 
-import os
-
 from warehouse.engines.trino.address import STORE
 from warehouse.engines.trino.client import Client
 from warehouse.engines.trino.manifest import Manifest, number_of
@@ -28,13 +26,12 @@ def erasure(stored: str, manifest: Manifest) -> str:
     """
 
 
-def compact(client: Client, published: Manifest) -> None:
+def compact(client: Client, published: Manifest, retention: str) -> None:
     """Leave only the published rows, with no void mark, in files of a good size."""
     tables = [client.address.stored(name) for name in sorted(published.stored)]
     client.together(erasure(table, published) for table in tables)
     if void := ", ".join(map(str, published.void)):
         client.together(f"UPDATE {t} SET __died = NULL WHERE __died IN ({void})" for t in tables)
-    retention = os.environ.get("WAREHOUSE_TRINO_RETENTION")
     threshold = f"(retention_threshold => {literal(retention)})" if retention else ""
     tables.append(client.address.stored(POINTER))
     for step in ("optimize", f"expire_snapshots{threshold}", f"remove_orphan_files{threshold}"):
