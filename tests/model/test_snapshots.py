@@ -1,15 +1,13 @@
 """Snapshots give the history of what each file finally says, however late that becomes known."""
 
-import os
 import random
 
 import pytest
 
 from tests.harness import Site, shown, source
+from tests.model.seeds import SEEDS
 from warehouse import Dimension, Query
 
-SEEDS = range(int(os.environ.get("MODEL_SEED", 0)) * 1000, 10**9)
-SEEDS = SEEDS[: int(os.environ.get("MODEL_SEQUENCES", 0)) // 20 or 6]
 DATED = {"from_path": {"day": r"\d{4}-\d\d-\d\d"}}
 
 

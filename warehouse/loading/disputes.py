@@ -1,90 +1,120 @@
 """Decide between claims that give a unique value, or a level of a hierarchy, two meanings."""
 
+from dataclasses import dataclass
+
 from warehouse import sql
 from warehouse.declarations.dimension import Dimension
 from warehouse.loading.batch import Batch
 from warehouse.loading.holder import Holder
-from warehouse.loading.uniqueness import Dependency, dependencies
+from warehouse.loading.uniqueness import Dependency
 from warehouse.loading.work import Work, together
+
+STRICT = ("reject", "halt")
+
+
+@dataclass(frozen=True)
+class Case:
+    """The `records` that arrive, the `rows` whose claims stand, and the records `stored` before."""
+
+    records: Work
+    rows: dict[Dependency, Work]
+    stored: Work
 
 
 class Disputes:
-    """Of two claims the older wins. `rows` are those that stand, and `records` those that arrive.
+    """Of two claims the older wins. Each file is judged as if it had had a load of its own."""
 
-    A batch's files are heard one by one, as if each had had a load of its own.
-    """
-
-    def __init__(self, batch: Batch, holder: Holder, records: Work, rows: Work) -> None:
-        self.batch, self.holder, self.dependencies = batch, holder, dependencies(holder)
+    def __init__(self, batch: Batch, holder: Holder, dependencies: list[Dependency]) -> None:
+        self.batch, self.holder, self.dependencies = batch, holder, dependencies
         table = holder.table
         self.is_partial = isinstance(table, Dimension) and table.partial
         self.is_snapshot = isinstance(table, Dimension) and table.snapshot
-        named = (column for d in self.dependencies for column in (*d.columns, *d.determined))
+        self.key = holder.key or ("_record",)
+        named = (column for d in dependencies for column in (*d.columns, *d.determined))
         marks = table.deleted_when if table else ()
         self.columns = list(dict.fromkeys(["_record", *holder.identity, *named, *marks]))
-        self.records, self.rows, self.stored = self._concerned(records, rows)
 
-    def failures(self) -> Work:
+    def failures(self, records: Work, rows: Work) -> Work:
         """A failure for each record that loses, with its dependency's action."""
-        batch, tolerated, rejected = self.batch, Work(), Work()
-        strict = [d for d in self.dependencies if d.action in ("reject", "halt")]
-        for earlier, own in self._turns():
-            earlier = batch.keep("earlier", earlier.without(rejected))
-            # A rejected record leaves its key's old value standing, which may conflict in turn.
-            while lost := self._first_losers(strict, own.without(rejected), earlier):
-                rejected = batch.keep("rejected", together([rejected, lost]))
-            for dependency in (d for d in self.dependencies if d not in strict):
-                if lost := self._losers(dependency, own.without(rejected), earlier):
-                    tolerated = batch.keep("tolerated", together([tolerated, lost]))
-        return together([rejected, tolerated])
+        stored = self.holder.stored(self.batch) if self.holder.key else Work()
+        return self._hear(Case(records, dict.fromkeys(self.dependencies, rows), stored))
 
-    def _concerned(self, records: Work, rows: Work) -> tuple[Work, Work, Work]:
+    def _hear(self, case: Case) -> Work:
+        """Hear the files by halves, so that those without a dispute are dismissed together."""
+        if not case.records or not (case := self._narrowed(case)).records:
+            return Work()
+        delivery = sql.delivery_of("r")
+        [(first, last)] = self.batch.session.rows(
+            f"SELECT min({delivery}), max({delivery}) FROM {case.records} AS r"
+        )
+        if first == last or self.is_snapshot:  # The last snapshot speaks for all.
+            return self._judge(case)
+        is_earlier = f"{delivery} <= {(first + last) // 2}"
+        earlier, later = case.records.where(is_earlier), case.records.where(f"NOT {is_earlier}")
+        lost = self._hear(Case(earlier, case.rows, case.stored))
+        accepted = earlier.without(lost.where(f"action IN ({sql.literals(STRICT)})"))
+        rows = {d: self._after(d, case, accepted) for d in case.rows}
+        stored = together([case.stored, accepted]) if self.holder.key else Work()
+        return self.batch.keep("lost", together([lost, self._hear(Case(later, rows, stored))]))
+
+    def _narrowed(self, case: Case) -> Case:
         """The few records, rows and stored records that have a part in some dispute."""
-        batch, key = self.batch, self.holder.key or ("_record",)
-        claims, owners = [], []
-        for dependency in self.dependencies if records else ():
+        batch, claims, owners = self.batch, [], {}
+        for dependency, rows in case.rows.items():
             columns, meaning = dependency.columns, f"hash({sql.names(dependency.determined)})"
-            stated = records.where(f"NOT {sql.any_null(columns, 'r')}")
+            stated = case.records.where(f"NOT {sql.any_null(columns, 'r')}")
             everyone = sql.union([stated, rows.matching(stated, columns)], self.columns)
             is_disputed = f"""hash({sql.names(columns)}) IN (
                 SELECT hash({sql.names(columns)}) FROM {everyone} AS r
                 GROUP BY 1 HAVING min({meaning}) <> max({meaning})
             )"""
-            claims.append(batch.keep("disputed", stated.where(is_disputed), self.columns))
-            owners.append(batch.keep("owners", rows.matching(claims[-1], columns), self.columns))
-        keys = together([*claims, *owners], key)
-        stored = self.holder.stored(batch) if self.holder.key else Work()
-        records, stored = (
-            batch.keep("concerned", some.matching(keys, key), self.columns)
-            for some in (records, stored)
-        )
-        return records, together(owners), stored
+            if disputed := batch.keep("disputed", stated.where(is_disputed), self.columns):
+                claims.append(disputed)
+                owners[dependency] = self._owners(
+                    dependency, rows.matching(disputed, columns), case
+                )
+        keys = together([*claims, *owners.values()], self.key)
+        records = batch.keep("concerned", case.records.matching(keys, self.key), self.columns)
+        stored = batch.keep("concerned", case.stored.matching(records, self.key), self.columns)
+        return Case(records, owners, stored)
 
-    def _turns(self) -> list[tuple[Work, Work]]:
-        """For each file, the records before it and its own. The last snapshot speaks for all."""
-        records, delivery = self.records, sql.delivery_of("r")
-        if not records or self.is_snapshot:
-            return [(Work(), records)] if records else []
-        listed = self.batch.session.rows(
-            f"SELECT DISTINCT {delivery} FROM {records} AS r ORDER BY 1"
-        )
-        return [
-            (records.where(f"{delivery} < {number}"), records.where(f"{delivery} = {number}"))
-            for (number,) in listed
-        ]
+    def _owners(self, dependency: Dependency, rows: Work, case: Case) -> Work:
+        """Of the rows that no record can change, the oldest with each claim speaks for the rest."""
+        rows = self.batch.keep("owners", rows, self.columns)
+        if dependency.determined == self.key or not rows:
+            return rows
+        claim = (*dependency.columns, *dependency.determined)
+        firm = rows.unmatched(case.records, self.key).first_of_each(claim, "_record")
+        return self.batch.keep("owners", together([firm, rows.matching(case.records, self.key)]))
 
-    def _first_losers(self, strict: list[Dependency], records: Work, earlier: Work) -> Work:
-        return next(filter(None, (self._losers(d, records, earlier) for d in strict)), Work())
+    def _after(self, dependency: Dependency, case: Case, accepted: Work) -> Work:
+        """The rows that stand once these records are loaded."""
+        rows, key = case.rows[dependency], self.holder.key
+        if key:
+            said = self._last_words(dependency, accepted, case.stored)
+            rows, accepted = rows.unmatched(said, key), said.where(self._is_live("r"))
+        return self.batch.keep("standing", together([rows, accepted]))
 
-    def _losers(self, dependency: Dependency, records: Work, earlier: Work) -> Work:
-        """As failures, the records of one file that would leave a value with two meanings."""
+    def _judge(self, case: Case) -> Work:
+        """The failures of one file."""
+        strict, rejected = [d for d in case.rows if d.action in STRICT], Work()
+        # A rejected record leaves its key's old value standing, which may conflict in turn.
+        while lost := next(filter(None, (self._losers(d, case, rejected) for d in strict)), None):
+            rejected = self.batch.keep("rejected", together([rejected, lost])) if rejected else lost
+        tolerated = [self._losers(d, case, rejected) for d in case.rows if d not in strict]
+        return together([rejected, *tolerated])
+
+    def _losers(self, dependency: Dependency, case: Case, rejected: Work) -> Work:
+        """As failures, the records that would leave a value with two meanings."""
         holder, columns, determined = self.holder, dependency.columns, dependency.determined
-        has_value = f"NOT {sql.any_null(columns, 'r')}"
-        rows = together([self.rows, earlier])
+        rows, records = case.rows[dependency], case.records.without(rejected)
         if holder.key:
-            if self.is_partial:
-                records, earlier = records.where(has_value), earlier.where(has_value)
-            rows, records = self._standing([*columns, *determined], records, earlier)
+            last = self._last_words(dependency, records, case.stored)
+            is_kept = f"{sql.alike('n', 'r', [*columns, *determined])} AND {self._is_live('n')}"
+            is_changed = f"{sql.equal('n', 'r', holder.key)} AND NOT ({is_kept})"
+            rows = rows.where(f"NOT EXISTS (SELECT 1 FROM {last} AS n WHERE {is_changed})")
+            records = last.where(self._is_live("r"))
+        has_value = f"NOT {sql.any_null(columns, 'r')}"
         claims = [
             f"(SELECT r.*, {is_new} AS __is_new FROM {claimants} AS r WHERE {has_value})"
             for claimants, is_new in ((rows, "FALSE"), (records, "TRUE"))
@@ -110,20 +140,14 @@ class Disputes:
             """,
         )
 
-    def _standing(self, claim: list[str], records: Work, earlier: Work) -> tuple[Work, Work]:
-        """The old claims that one file's records leave as they are, and its new ones."""
-        holder, is_live = self.holder, f"NOT {self.holder.is_deletion('r')}"
-        said = self._last_words(earlier, [self.stored])
-        rows = together([self.rows.unmatched(said, holder.key), said.where(is_live)])
-        last = self._last_words(records, [self.stored, earlier])
-        is_kept = f"{sql.alike('n', 'r', claim)} AND NOT {holder.is_deletion('n')}"
-        is_changed = f"{sql.equal('n', 'r', holder.key)} AND NOT ({is_kept})"
-        rows = rows.where(f"NOT EXISTS (SELECT 1 FROM {last} AS n WHERE {is_changed})")
-        return rows, last.where(is_live)
-
-    def _last_words(self, records: Work, others: list[Work]) -> Work:
-        """Those of these records that none of their key overrules, here or among the others."""
+    def _last_words(self, dependency: Dependency, records: Work, stored: Work) -> Work:
+        """Those of these records that no other of their key overrules, here or among the stored."""
         holder = self.holder
+        if self.is_partial:
+            records = records.where(f"NOT {sql.any_null(dependency.columns, 'r')}")
         latest = sql.qualified([*holder.identity[len(holder.key) :], "_record"])
         order = ", ".join(f"{column} DESC" for column in latest)
-        return records.among(together([records, *others]).first_of_each(holder.key, order))
+        return records.among(together([records, stored]).first_of_each(holder.key, order))
+
+    def _is_live(self, alias: str) -> str:
+        return f"NOT {self.holder.is_deletion(alias)}"

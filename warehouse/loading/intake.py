@@ -6,7 +6,7 @@ from warehouse import sql
 from warehouse.declarations.dimension import Dimension
 from warehouse.loading import duplicates, record_rules, uniqueness
 from warehouse.loading.batch import Batch
-from warehouse.loading.disputes import Disputes
+from warehouse.loading.disputes import STRICT, Disputes
 from warehouse.loading.feed import Feed
 from warehouse.loading.findings import COLUMNS, Place
 from warehouse.loading.holder import IS_IMPLIED, Holder
@@ -157,13 +157,15 @@ class Intake:
     def _screen_unique_values(self) -> list[tuple[str, str, Work]]:
         """Reject the records that lose a dispute, and return those whose action lets them load."""
         batch, holder, tolerated = self.batch, self.holder, []
-        if not (actions := dict.fromkeys(one.action for one in uniqueness.dependencies(holder))):
+        if not (dependencies := uniqueness.dependencies(holder)):
             return []
         standing = self._staying(uniqueness.standing(batch, holder))
-        lost = Disputes(batch, holder, self._staying(self._passing), standing).failures()
-        for action in actions:
+        lost = Disputes(batch, holder, dependencies).failures(
+            self._staying(self._passing), standing
+        )
+        for action in dict.fromkeys(dependency.action for dependency in dependencies):
             failures = batch.keep("lost", lost.where(f"action = '{action}'"))
-            if action in ("reject", "halt"):
+            if action in STRICT:
                 self._reject(holder.place, failures)
             else:
                 tolerated.append((holder.screen("duplicate_keys"), action, failures))
