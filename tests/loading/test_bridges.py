@@ -99,11 +99,8 @@ def test_without_weights_a_later_file_adds_to_a_group(site):
 @pytest.mark.parametrize("step", [1, -1])
 @pytest.mark.parametrize("is_one_file", [True, False])
 def test_with_changed_at_the_latest_group_holds_in_any_order(site, step, is_one_file):
-    code = Dimension("code", source("codes", "id"), key="id")
-    rows = source("diagnoses", "claim, code, share float, at int")
-    settings = {"references": [Reference(code, "code")], "weight": "share", "changed_at": "at"}
-    site.declare([code], bridges=[Bridge("diagnoses", rows, **settings)])
-    groups = ["K1,a,0.5,1 / K1,c,0.5,1", "K1,a,0.5,2 / K1,b,0.5,2"][::step]
+    declare_changes(site, changed_at="at")
+    groups = ["K1,a,0.5,1, / K1,c,0.5,1,", "K1,a,0.5,2, / K1,b,0.5,2,"][::step]
     for records in [" / ".join(groups)] if is_one_file else groups:
         site.load(diagnoses=records)
     site.expect(BRIDGE, "code share \n a 0.5 \n b 0.5")
@@ -130,3 +127,39 @@ def test_a_late_or_corrected_join_brings_back_no_replaced_group(site):
     for ward in ("east", "west"):
         site.load(claims=f"K1,{ward}")
         site.expect(BRIDGE, f"code ward \n b {ward}")
+
+
+def declare_changes(site, **settings):
+    code = Dimension("code", source("codes", "id"), key="id")
+    rows = source("diagnoses", "claim, code, share float, at int, op text?")
+    settings |= {"references": [Reference(code, "code")], "weight": "share"}
+    site.declare([code], bridges=[Bridge("diagnoses", rows, deleted_when={"op": "D"}, **settings)])
+
+
+@pytest.mark.parametrize("changed_at", [None, "at"])
+def test_a_deletion_gives_its_group_no_weight(site, changed_at):
+    declare_changes(site, changed_at=changed_at)
+    site.load(diagnoses="K1,a,0.5,1, / K1,b,0.5,1,")
+    site.load(diagnoses="K1,b,0.5,2,D / K1,c,0.5,2,")
+    site.expect(BRIDGE, "code share \n a 0.5 \n c 0.5")
+
+
+def test_a_row_that_changes_twice_in_a_file_weighs_once(site):
+    declare_changes(site, changed_at="at")
+    site.load(diagnoses="K1,a,0.5,1, / K1,b,0.25,1, / K1,c,0.25,1,")
+    site.load(diagnoses="K1,b,0.1,2, / K1,c,0.4,2, / K1,b,0.3,3, / K1,c,0.2,3,")
+    site.expect(BRIDGE, "code share \n a 0.5 \n b 0.3 \n c 0.2")
+
+
+@pytest.mark.parametrize("withdrawn", ["K1,c,1", "K1,a,1"])
+def test_a_group_whose_statement_is_withdrawn_goes_back_to_the_one_before(site, withdrawn):
+    declare_bridge(site, rewritten="replace")
+    site.load(diagnoses="K1,d,1")
+    site.load(diagnoses="K1,a,0.5 / K1,b,0.5")
+    site.load(diagnoses=f"{withdrawn} / K2,a,1")
+    before = site.snapshot()
+    site.deliver("diagnoses", "K2,a,1", "3.csv")
+    site.load()
+    site.expect(BRIDGE, "claim code share \n K1 a 0.5 \n K1 b 0.5 \n K2 a 1.0")
+    site.rollback()
+    assert site.snapshot() == before

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.harness import source
-from warehouse import Dimension, Query
+from tests.harness import shown, source
+from warehouse import Dimension, Query, Reference
 
 A = "presentation.dim_d WHERE id = 'A'"
 DATED = {"from_path": {"day": r"(.*)\.csv"}}
@@ -68,14 +68,14 @@ def test_a_late_or_corrected_join_changes_only_the_snapshots_that_have_it(site):
     site.load(h="H,1")
     for day, header in enumerate("HIH", 1):
         load(site, day, f"A,{header}", "l", "B,H / C,H")
-    for value, shown in [(2, "2 no"), (0, "1 yes"), (3, "3 no")]:
+    for value, version in [(2, "2 no"), (0, "1 yes"), (3, "3 no")]:
         site.load(h=f"I,{value}")
         site.expect(
             A,
             f"""
             v is_deleted  valid_from  valid_to
             1 no          -           01-02
-            {shown}       01-02       01-03
+            {version}     01-02       01-03
             1 no          01-03       -
             """,
         )
@@ -132,3 +132,46 @@ def test_a_line_that_where_leaves_out_deletes_no_member_that_another_line_lists(
     for value in (0, -1):
         site.load(h=f"H,{value}")
         site.expect(A, "is_deleted \n no")
+
+
+@pytest.mark.parametrize(
+    ("files", "history"),
+    [
+        ("1=A,x 2=A,2 1=A,1", "1 no / 2 no"),
+        ("1=A,1 2=,1 3=A,1 2=D,1", "1 no / 1 yes / 1 no"),
+        ("1=A,1,9 2= 1=A,1", "1 no / 1 yes"),
+        ("1=A,x 2=A,x 3= 1=A,1 2=A,2", "1 no / 2 no / 2 yes"),
+        ("1=A,1 2=A,x 3=A,x 3=A,1 2=A,2", "1 no / 2 no / 1 no"),
+        ("1=A,x 2= 1=A,y 1=A,1", "1 no / 1 yes"),
+    ],
+)
+def test_a_mended_undated_snapshot_takes_its_old_place(site, files, history):
+    site.declare([Dimension("d", source("d", "id, v int"), key="id", snapshot=True, type2=["v"])])
+    for file in files.split():
+        load(site, *file.split("="))
+    found = site.rows(f"SELECT v, is_deleted FROM {A} ORDER BY valid_from")
+    assert " / ".join(" ".join(map(shown, row)) for row in found) == history
+
+
+def declare_with_parents(site):
+    parent = Dimension("p", source("p", "id"), key="id")
+    settings = {"references": [Reference(parent, "p", not_found="suspend")], "type2": ["v"]}
+    members = Dimension("d", source("d", "id, v int, p"), key="id", snapshot=True, **settings)
+    site.declare([parent, members])
+    site.load(p="P")
+
+
+def test_a_record_waits_on_when_the_next_snapshot_leaves_its_member_out(site):
+    declare_with_parents(site)
+    load(site, 1, "A,7,Q", others="B,1,P")
+    load(site, 2, "", others="B,1,P")
+    site.load(p="Q")
+    site.expect(A, "v is_deleted is_current \n 7 no no \n 7 yes yes")
+
+
+def test_a_mended_record_does_not_end_the_wait_of_a_newer_one(site):
+    declare_with_parents(site)
+    for day, record in [(1, "A,x,P"), (2, "A,2,Q"), (1, "A,1,P")]:
+        load(site, day, record, others="B,1,P")
+    site.load(p="Q")
+    site.expect(A, "v is_current \n 1 no \n 2 yes")

@@ -3,8 +3,9 @@
 import pytest
 
 from tests.harness import source
-from warehouse import Dimension, Fact, Query
+from warehouse import Dimension, Fact, Query, Reference
 
+DATED = {"from_path": {"day": r"(.*)\.csv"}}
 PEOPLE = "presentation.dim_person WHERE person_key > 0 AND is_current AND NOT is_deleted"
 
 
@@ -106,3 +107,69 @@ def test_a_level_keeps_one_parent(site):
     site.expect("quality.quarantine", "source_record_id \n 3")
     site.load(shops="1,Oslo,SE / 2,Oslo,SE")
     site.expect("presentation.dim_shop WHERE shop_key > 0", "id country \n 1 SE \n 2 SE")
+
+
+@pytest.mark.parametrize("kind", [Dimension, Fact])
+@pytest.mark.parametrize(
+    ("files", "email"),
+    [(["1,a,late", "2,a,here"], "a"), (["1,a,here", "1,b,late / 2,a,here"], "b")],
+)
+def test_a_record_in_suspense_claims_its_value_and_frees_none(site, kind, files, email):
+    team = Dimension("team", source("teams", "id"), key="id")
+    references = [Reference(team, "team", not_found="suspend")]
+    people = kind(
+        "person", source("people", "id, email text!, team"), key="id", references=references
+    )
+    site.declare(*([[team], [people]] if kind is Fact else [[team, people]]))
+    site.load(teams="here")
+    for records in files:
+        site.load(people=records)
+    site.load(teams="late")
+    site.expect(f"presentation.{people.table} WHERE id > ''", f"id email \n 1 {email}")
+    site.expect("quality.quarantine", "source_record_id \n 2")
+
+
+def declare_dated(site, records, **settings):
+    site.declare(
+        [Dimension("person", records, key="id", snapshot=True, changed_at="day", **settings)]
+    )
+
+
+def deliver_days(site, *files):
+    for day, records in files:
+        site.deliver("people", records, f"2025-01-0{day}.csv")
+
+
+def test_a_late_snapshot_may_hold_a_value_that_has_since_passed_on(site):
+    declare_dated(site, source("people", "id, email text!, day date", **DATED), type2=["email"])
+    deliver_days(site, (1, "1,a / 2,b"), (3, "1,a / 2,b"))
+    site.load()
+    deliver_days(site, (2, "1,b / 2,c / 3,a"))
+    site.load()
+    site.expect(
+        "presentation.dim_person WHERE valid_to = '2025-01-03'", "id email \n 1 b \n 2 c \n 3 a"
+    )
+    site.expect(PEOPLE, "id email \n 1 a \n 2 b")
+
+
+def test_a_record_rejected_from_an_earlier_snapshot_keeps_no_value_from_the_last(site):
+    people = source("people", "id, email text!, n int, day date", **DATED)
+    declare_dated(site, Query("q", "SELECT * FROM people", [people]))
+    days = ["1,a,1 / 9,z,1", "1,a,x / 9,z,1", "9,z,1", "2,a,1 / 9,z,1"]
+    deliver_days(site, *enumerate(days, 1))
+    site.load()
+    site.expect(PEOPLE, "id email \n 2 a \n 9 z")
+
+
+@pytest.mark.parametrize("is_dated", [True, False])
+def test_each_snapshot_of_a_batch_gives_a_level_one_parent_even_on_replay(site, is_dated):
+    people = source("people", "id, city, state, day date", **DATED)
+    settings = {"determines": {"city": "state"}, "changed_at": "day" if is_dated else None}
+    site.declare(
+        [Dimension("person", people, key="id", snapshot=True, type2=["state"], **settings)]
+    )
+    deliver_days(site, (1, "1,x,S / 2,x,N / 3,x,N"), (2, "2,x,W / 3,x,W"))
+    for options in ({}, {"replay": ()}):
+        site.load(options)
+        site.expect("presentation.dim_person WHERE id < '3'", "id state \n 2 N \n 2 W")
+        site.expect("quality.quarantine", "source_record_id source_line \n 1 2")

@@ -50,6 +50,12 @@ class Record:
     """It stands for a member's absence, and no line stands for it."""
     lines: dict[int, int] = field(default_factory=dict)
     """Where it stands in each file that has delivered or repeated it."""
+    at: datetime | None = None
+    """The instant of the snapshot that it has entered late."""
+
+    @property
+    def is_backdated(self):
+        return self.at is not None and self.at < self.file.instant
 
     @property
     def place(self):

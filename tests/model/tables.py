@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta
 from itertools import count, groupby
 
-from tests.model.deliveries import Blocked, File, Record, Source, last
+from tests.model.deliveries import Blocked, Record, Source, last
 
 UNKNOWN, NOT_APPLICABLE = -1, -2
 BEGINNING, END = datetime.min, datetime(9999, 12, 31)
@@ -68,7 +68,7 @@ class Dimension(Table):
 
     def __init__(self, settings, target=None):
         super().__init__(settings, target)
-        self.members, self.aliases, self.first = {}, {}, {}
+        self.members, self.aliases, self.versions, self.silence = {}, {}, {}, {}
         self.admitted, self.lapsed, self.snapshots = [], [], []
         self.is_timed = "changed" in settings.columns
         self.may_delete_most = False
@@ -84,7 +84,7 @@ class Dimension(Table):
 
     def time_of(self, record):
         if not self.is_timed:
-            return record.file.instant
+            return record.at or record.file.instant
         if record.is_removal:
             changes = [r for r in self.accepted if r.key == record.key and not r.is_removal]
             return max(record.file.instant, max(map(self.time_of, changes)) + timedelta(0, 0, 1))
@@ -114,42 +114,61 @@ class Dimension(Table):
     def take(self, files, verdict):
         if not self.settings.snapshot:
             return super().take(files, verdict)
-        known, self.accepted, waited = self.accepted, [], list(self.quarantine)
+        known, self.accepted = self.accepted, []
         super().take(files, verdict)
         screened, self.accepted = self.accepted, known
-        freed, count = [record for record in waited if record not in self.quarantine], len(known)
         for file in files:
-            is_rewritten = file.name in self.first
+            heard = {record.key for record in file.records() if not verdict(record)}
+            listed = {record.key for record in file.records()}
+            self.silence[file.number] = listed - heard, heard if None in listed else None
             self._take_snapshot(file, [record for record in screened if record.file is file])
-            if is_rewritten:
-                self._delete_latecomers(freed, self.accepted[count:], file.number)
 
     def replay(self, verdict):
-        waited, count = list(self.quarantine), len(self.accepted)
+        count = len(self.accepted)
         super().replay(verdict)
-        if self.snapshots:
-            self._delete_latecomers(waited, self.accepted[count:], self.snapshots[-1].number)
+        if self.settings.snapshot:
+            self.accepted, entered = self.accepted[:count], self.accepted[count:]
+            for record in entered:
+                self._enter_late(record, record.file)
 
-    def _delete_latecomers(self, freed, entered, after):
-        """A record that waited in quarantine while another snapshot came is absent from that."""
-        for waited in freed:
-            origin = waited.file
-            later = [
-                f for f in self.snapshots if f.number > origin.number and f.name != origin.name
-            ]
-            if later and any(record.key == waited.key for record in entered):
-                own = [record for record in self.accepted if record.key == waited.key]
-                latest = max(own, key=lambda record: (self.time_of(record), record.place))
-                if latest.file.name == origin.name and not latest.deletes:
-                    instant = max(later[0].instant, latest.file.instant + timedelta(0, 0, 1))
-                    self._remove(waited.key, File("", "", after + 0.5, instant, ()))
+    def _is_silent(self, file, key):
+        rejected, only = self.silence[file.number]
+        return key in rejected or (only is not None and key not in only)
+
+    def _enter_late(self, record, origin):
+        """It takes the place of its file, and holds until the next snapshot that speaks of it."""
+        own = sorted((r for r in self.accepted if r.key == record.key), key=self._order)
+        until = min((t for t in map(self.time_of, own) if t > origin.instant), default=END)
+        later = [f for f in self.snapshots if origin.instant < f.instant < until]
+        record.at = origin.instant
+        self.accepted.append(record)
+        if following := next((f for f in later if not self._is_silent(f, record.key)), None):
+            before = [r for r in own if self.time_of(r) <= origin.instant]
+            if before and not before[-1].is_removal:
+                self.accepted.append(Record(following, 1001, before[-1].row))
+            else:
+                self._remove(record.key, following)
+
+    def _order(self, record):
+        return self.time_of(record), record.place
 
     def _take_snapshot(self, file, records):
-        """A rewritten snapshot applies what differs from what it said before."""
-        self.snapshots.append(file)
-        first = self.first.setdefault(file.name, file.number)
+        """A rewritten snapshot applies what differs from what it said before.
+
+        `snapshots` are those that came when no file of another name was newer.
+        """
+        versions = self.versions.setdefault(file.name, [])
+        origin = next((f for f in reversed(self.snapshots) if f.name == file.name), None)
+        if not origin or origin is self.snapshots[-1]:
+            self.snapshots.append(file)
+            origin = None
+
+        def is_late(key):
+            return origin and self._is_silent(origin, key) and self._is_silent(versions[-1], key)
+
+        first = (versions or [file])[0].number
         earlier = [r for r in self.accepted if r.file.number < first or r.file.name == file.name]
-        said = {record.key: record for record in sorted(earlier, key=lambda r: r.place)}
+        said = {record.key: record for record in sorted(earlier, key=self._order)}
         live = {key for key, record in said.items() if not record.deletes}
         listed = {row["id"] for row in file.rows}
         absent = set() if None in listed else live - listed
@@ -157,12 +176,17 @@ class Dimension(Table):
             raise Blocked(file, can_accept=True)
         for record in records:
             before = said.get(record.key)
-            if not before or before.is_removal or before.row != record.row:
+            if is_late(record.key):
+                self._enter_late(record, origin)
+            elif not before or before.is_removal or before.row != record.row:
                 self.accepted.append(record)
             else:
                 before.lines[file.number] = record.line
         for key in absent:
             self._remove(key, file)
+            if is_late(key):
+                self._enter_late(self.accepted.pop(), origin)
+        versions.append(file)
 
     def _remove(self, key, file):
         row = dict.fromkeys(self.settings.columns) | {"id": key}
@@ -198,6 +222,7 @@ class Dimension(Table):
             is_corrected = any(
                 other.file.number > record.file.number and other.identity == record.identity
                 for other in self.accepted
+                if not (self.settings.snapshot and (other.is_removal or other.is_backdated))
             )
             if is_corrected and (waits or record in has_waited):
                 self.lapsed.append(record)

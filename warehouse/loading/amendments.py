@@ -21,8 +21,7 @@ def amend(batch: Batch, holder: Holder, intake: Intake, latecomers: Latecomers) 
         "entries",
         f"""
         SELECT DISTINCT {sql.names(holder.key, "r")}, r._record, {at} AS _at,
-               {at if latecomers.is_dated else "d.instant"} AS __own, '' AS __file,
-               d.delivery_id AS __delivery
+               {at if latecomers.is_dated else "d.instant"} AS __own, d.delivery_id AS __delivery
         FROM {amended} AS r JOIN ledger.delivery AS d ON d.delivery_id = {sql.delivery_of("r")}
         """,
     )

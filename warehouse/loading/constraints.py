@@ -182,11 +182,7 @@ class _Constraints:
 
     def _dependency(self, dependency: uniqueness.Dependency) -> Check:
         columns, meaning = dependency.columns, f"hash({sql.names(dependency.determined)})"
-        rows = (
-            self.rows
-            if isinstance(self.holder.table, Fact)
-            else uniqueness.standing(self.batch, self.holder)
-        )
+        rows = uniqueness.standing(self.batch, self.holder)
         rows = self._touched(rows.where(f"NOT {sql.any_null(columns)}"), columns)
         offenders = f"""
             SELECT {sql.as_text(columns)} AS offender FROM {rows} AS r GROUP BY {sql.names(columns)}

@@ -113,15 +113,28 @@ class DimensionLoad:
         """
         batch, holder = self.batch, self.holder
         held = batch.table(SUSPENSE).where(holder.own)
-        changing = waiting.overtaken(held.where("_listed"), new, holder)
+        changing = waiting.overtaken(held.where("_listed"), self._corrections(new), holder)
         if self.intake.withdrawals.withdrawn:
             lapsed = held.where("NOT _listed")
-            still = waiting.overtaken(lapsed, batch.table(holder.records), holder)
+            still = waiting.overtaken(
+                lapsed, self._corrections(batch.table(holder.records)), holder
+            )
             changing = together([changing, lapsed.without(still)])
         if changing := batch.keep("changing", changing):
             waiting.end(SUSPENSE, batch, holder, changing, "corrected")
             columns = [column for column in batch.state.layouts[SUSPENSE] if column != "_batch"]
             batch.copy(SUSPENSE, changing, columns, _listed="NOT r._listed")
+
+    def _corrections(self, records: Work) -> Work:
+        """Those that can end a wait: no absence, and no record that went back to an old place."""
+        if not self.dimension.snapshot:
+            return records
+        records = records.where(f"NOT {self.holder.is_absence}")
+        own = f"d.delivery_id = {sql.delivery_of('r')}"
+        is_backdated = (
+            f"EXISTS (SELECT 1 FROM ledger.delivery AS d WHERE {own} AND d.instant > r._at)"
+        )
+        return records if self.holder.timed_by else records.where(f"NOT {is_backdated}")
 
     def _versions(self, touched: Work) -> Work:
         batch, holder, key = self.batch, self.holder, self.holder.key

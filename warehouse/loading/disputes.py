@@ -10,6 +10,7 @@ from warehouse.loading.uniqueness import Dependency
 from warehouse.loading.work import Work, together
 
 STRICT = ("reject", "halt")
+IS_STRICT = f"action IN ({sql.literals(STRICT)})"
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,16 @@ class Case:
 
 
 class Disputes:
-    """Of two claims the older wins. Each file is judged as if it had had a load of its own."""
+    """Of two claims the older wins. Each file is judged as if it had had a load of its own.
 
-    def __init__(self, batch: Batch, holder: Holder, dependencies: list[Dependency]) -> None:
+    An `unsettled` key gives up no claim, since it is not known which of its records will stand.
+    """
+
+    def __init__(
+        self, batch: Batch, holder: Holder, dependencies: list[Dependency], unsettled: Work
+    ) -> None:
         self.batch, self.holder, self.dependencies = batch, holder, dependencies
+        self.unsettled = unsettled
         table = holder.table
         self.is_partial = isinstance(table, Dimension) and table.partial
         self.is_snapshot = isinstance(table, Dimension) and table.snapshot
@@ -38,6 +45,26 @@ class Disputes:
         """A failure for each record that loses, with its dependency's action."""
         stored = self.holder.stored(self.batch) if self.holder.key else Work()
         return self._hear(Case(records, dict.fromkeys(self.dependencies, rows), stored))
+
+    def within_files(self, records: Work, accepted: Work) -> Work:
+        """The failures of snapshots, each judged alone: what most of its records say wins.
+
+        Before that come those `accepted` earlier, each numbered as a line of the snapshot.
+        """
+        lost, delivery = Work(), sql.delivery_of("r")
+        for dependency in self.dependencies if records else ():
+            live = records.without(lost.where(IS_STRICT)).where(self._is_live("r"))
+            value = f"{delivery}, {sql.names(dependency.columns)}"
+            disputed = self._disputed(dependency, live, accepted, value)
+            votes = f"count(*) OVER (PARTITION BY {value}, {sql.names(dependency.determined)})"
+            older = together([accepted.matching(disputed, dependency.columns)], self.columns)
+            claims = [
+                disputed.select(f"r.*, TRUE AS __is_new, {votes} AS __votes"),
+                older.select("r.*, FALSE AS __is_new, 0 AS __votes"),
+            ]
+            found = self._conflicts(dependency, together(claims), value, "__is_new, __votes DESC")
+            lost = together([lost, found])
+        return lost
 
     def _hear(self, case: Case) -> Work:
         """Hear the files by halves, so that those without a dispute are dismissed together."""
@@ -52,7 +79,7 @@ class Disputes:
         is_earlier = f"{delivery} <= {(first + last) // 2}"
         earlier, later = case.records.where(is_earlier), case.records.where(f"NOT {is_earlier}")
         lost = self._hear(Case(earlier, case.rows, case.stored))
-        accepted = earlier.without(lost.where(f"action IN ({sql.literals(STRICT)})"))
+        accepted = earlier.without(lost.where(IS_STRICT))
         rows = {d: self._after(d, case, accepted) for d in case.rows}
         stored = together([case.stored, accepted]) if self.holder.key else Work()
         return self.batch.keep("lost", together([lost, self._hear(Case(later, rows, stored))]))
@@ -61,14 +88,8 @@ class Disputes:
         """The few records, rows and stored records that have a part in some dispute."""
         batch, claims, owners = self.batch, [], {}
         for dependency, rows in case.rows.items():
-            columns, meaning = dependency.columns, f"hash({sql.names(dependency.determined)})"
-            stated = case.records.where(f"NOT {sql.any_null(columns, 'r')}")
-            everyone = sql.union([stated, rows.matching(stated, columns)], self.columns)
-            is_disputed = f"""hash({sql.names(columns)}) IN (
-                SELECT hash({sql.names(columns)}) FROM {everyone} AS r
-                GROUP BY 1 HAVING min({meaning}) <> max({meaning})
-            )"""
-            if disputed := batch.keep("disputed", stated.where(is_disputed), self.columns):
+            columns = dependency.columns
+            if disputed := self._disputed(dependency, case.records, rows, sql.names(columns)):
                 claims.append(disputed)
                 owners[dependency] = self._owners(
                     dependency, rows.matching(disputed, columns), case
@@ -77,6 +98,17 @@ class Disputes:
         records = batch.keep("concerned", case.records.matching(keys, self.key), self.columns)
         stored = batch.keep("concerned", case.stored.matching(records, self.key), self.columns)
         return Case(records, owners, stored)
+
+    def _disputed(self, dependency: Dependency, records: Work, rows: Work, value: str) -> Work:
+        """The records that claim a `value` to which they and the rows give several meanings."""
+        columns, meaning = dependency.columns, f"hash({sql.names(dependency.determined)})"
+        stated = records.where(f"NOT {sql.any_null(columns, 'r')}")
+        everyone = sql.union([stated, rows.matching(stated, columns)], self.columns)
+        is_disputed = f"""hash({value}) IN (
+            SELECT hash({value}) FROM {everyone} AS r
+            GROUP BY 1 HAVING min({meaning}) <> max({meaning})
+        )"""
+        return self.batch.keep("disputed", stated.where(is_disputed), self.columns)
 
     def _owners(self, dependency: Dependency, rows: Work, case: Case) -> Work:
         """Of the rows that no record can change, the oldest with each claim speaks for the rest."""
@@ -92,7 +124,10 @@ class Disputes:
         rows, key = case.rows[dependency], self.holder.key
         if key:
             said = self._last_words(dependency, accepted, case.stored)
-            rows, accepted = rows.unmatched(said, key), said.where(self._is_live("r"))
+            rows, accepted = (
+                rows.unmatched(said.unmatched(self.unsettled, key), key),
+                said.where(self._is_live("r")),
+            )
         return self.batch.keep("standing", together([rows, accepted]))
 
     def _judge(self, case: Case) -> Work:
@@ -110,16 +145,22 @@ class Disputes:
         rows, records = case.rows[dependency], case.records.without(rejected)
         if holder.key:
             last = self._last_words(dependency, records, case.stored)
+            settled = last.unmatched(self.unsettled, holder.key)
             is_kept = f"{sql.alike('n', 'r', [*columns, *determined])} AND {self._is_live('n')}"
             is_changed = f"{sql.equal('n', 'r', holder.key)} AND NOT ({is_kept})"
-            rows = rows.where(f"NOT EXISTS (SELECT 1 FROM {last} AS n WHERE {is_changed})")
+            rows = rows.where(f"NOT EXISTS (SELECT 1 FROM {settled} AS n WHERE {is_changed})")
             records = last.where(self._is_live("r"))
-        has_value = f"NOT {sql.any_null(columns, 'r')}"
-        claims = [
-            f"(SELECT r.*, {is_new} AS __is_new FROM {claimants} AS r WHERE {has_value})"
-            for claimants, is_new in ((rows, "FALSE"), (records, "TRUE"))
-            if claimants
-        ]
+        claims = together(
+            [rows.select("r.*, FALSE AS __is_new"), records.select("r.*, TRUE AS __is_new")]
+        )
+        claims = claims.where(f"NOT {sql.any_null(columns, 'r')}")
+        return self._conflicts(dependency, claims, sql.names(columns), "__is_new")
+
+    def _conflicts(self, dependency: Dependency, claims: Work, value: str, rank: str) -> Work:
+        """As failures, the new claims to a `value` that disagree with the first by `rank`."""
+        if not claims:
+            return Work()
+        holder, columns, determined = self.holder, dependency.columns, dependency.determined
         meaning, label = f"coalesce({sql.as_text(determined, 'r')}, '')", ", ".join(columns)
         owner = "'another record'" if determined == ("_record",) else "'''' || r.__first || ''''"
         return self.batch.scratch(
@@ -127,9 +168,9 @@ class Disputes:
             f"""
             WITH judged AS (
                 SELECT r.*, first_value({meaning}) OVER (
-                    PARTITION BY {sql.names(columns)} ORDER BY __is_new, _record
+                    PARTITION BY {value} ORDER BY {rank}, _record
                 ) AS __first
-                FROM {sql.union(claims)} AS r
+                FROM {claims} AS r
             )
             SELECT {holder.naming("r")}, {sql.literal(holder.screen("duplicate_keys"))} AS screen,
                    {sql.literal(label)} AS column_name, 'KeyDuplicate' AS reason,
@@ -141,13 +182,14 @@ class Disputes:
         )
 
     def _last_words(self, dependency: Dependency, records: Work, stored: Work) -> Work:
-        """Those of these records that no other of their key overrules, here or among the stored."""
+        """Those of these records that no other of their key, here or stored, surely overrules."""
         holder = self.holder
         if self.is_partial:
             records = records.where(f"NOT {sql.any_null(dependency.columns, 'r')}")
         latest = sql.qualified([*holder.identity[len(holder.key) :], "_record"])
         order = ", ".join(f"{column} DESC" for column in latest)
-        return records.among(together([records, stored]).first_of_each(holder.key, order))
+        last = together([records, stored]).first_of_each(holder.key, order)
+        return records.among(last, records.matching(self.unsettled, holder.key))
 
     def _is_live(self, alias: str) -> str:
         return f"NOT {self.holder.is_deletion(alias)}"

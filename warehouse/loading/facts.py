@@ -75,7 +75,8 @@ class FactLoad:
         columns = ["_record", *holder.identity]
         stored = holder.stored(self.batch)
         waits = self.batch.table(holder.records).among(held)
-        unsettled = together([*self.intake.withdrawals.withdrawn, waits], holder.key)
+        withdrawals = self.intake.withdrawals
+        unsettled = together([*withdrawals.withdrawn, withdrawals.restored, waits], holder.key)
         others = stored.matching(unsettled, holder.key).without(self.intake.rivals)
         others = Work(
             f"(SELECT {sql.names(columns)}, FALSE AS __is_new FROM {others} AS r)", others.count

@@ -16,24 +16,34 @@ def left_out(batch: Batch, holder: Holder, fresh: Work) -> Work:
     stored = holder.stored(batch).matching(fresh, tuple(bridge.group))
     if not stored and not holder.timed_by and _is_of_one_file(batch, fresh):
         return Work()
-    columns = list(dict.fromkeys([*holder.identity, *bridge.group, bridge.weight]))
+    columns = list(
+        dict.fromkeys([*holder.identity, *bridge.group, bridge.weight, *bridge.deleted_when])
+    )
     records = batch.keep("grouped", together([stored, fresh], ["_record", *columns]))
     group, delivery = sql.names(bridge.group), sql.delivery_of("r")
     time = f"r.{sql.quote(holder.timed_by)}" if holder.timed_by else "0"
     in_file, at_once = (f"PARTITION BY {group}, {delivery}{also}" for also in ("", f", {time}"))
+    of_key = f"PARTITION BY {sql.names(holder.key)}, {delivery}"
 
-    def is_whole(rows: str) -> str:
-        return f"abs(sum({sql.quote(str(bridge.weight))}) OVER ({rows}) - 1) <= {WEIGHT_TOLERANCE}"
+    def is_whole(rows: str, counts: str = "TRUE") -> str:
+        total = f"sum(CASE WHEN {counts} THEN __weight ELSE 0 END) OVER ({rows})"
+        return f"abs({total} - 1) <= {WEIGHT_TOLERANCE}"
 
     newest = batch.scratch(
         "newest",
         f"""
-        WITH stated AS (
+        WITH weighed AS (
+            SELECT r.*, max({time}) OVER ({of_key}) AS __last,
+                   CASE WHEN {holder.is_deletion("r")} THEN 0
+                        ELSE {sql.quote(bridge.weight)} END AS __weight
+            FROM {_with_repeats(holder, records, columns)} AS r
+        ), stated AS (
             SELECT {sql.names(dict.fromkeys([*holder.key, *bridge.group]))},
                    {delivery} AS __delivery, bool_or(__is_news) OVER ({in_file}) AS __is_news,
-                   CASE WHEN {is_whole(in_file)} THEN max({time}) OVER ({in_file})
+                   CASE WHEN {is_whole(in_file, f"{time} = __last")}
+                        THEN max({time}) OVER ({in_file})
                         WHEN {is_whole(at_once)} THEN {time} END AS __time
-            FROM {_with_repeats(holder, records, columns)} AS r
+            FROM weighed AS r
         )
         SELECT * FROM stated WHERE __is_news AND __time IS NOT NULL
         QUALIFY rank() OVER (PARTITION BY {group} ORDER BY __time DESC, __delivery DESC) = 1

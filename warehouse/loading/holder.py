@@ -74,6 +74,15 @@ class Holder:
         return bool(database and database.cursor)
 
     @property
+    def is_absence(self) -> str:
+        """Whether `r` says only that a snapshot left its key out.
+
+        That deletes a member, but makes none and corrects no record.
+        """
+        is_snapshot = isinstance(self.table, Dimension) and self.table.snapshot
+        return f"(r._removed AND {IS_IMPLIED})" if is_snapshot else "FALSE"
+
+    @property
     def keys(self) -> list[str]:
         """The declared columns that point into other dimensions."""
         references = [reference.key for reference in self.table.references] if self.table else []

@@ -1,12 +1,11 @@
 """Decide, for each record that a holder is fed, whether it is rejected, old news, or accepted."""
 
-from functools import cached_property
-
 from warehouse import sql
 from warehouse.declarations.dimension import Dimension
 from warehouse.loading import duplicates, record_rules, uniqueness
 from warehouse.loading.batch import Batch
-from warehouse.loading.disputes import STRICT, Disputes
+from warehouse.loading.claims import Claims
+from warehouse.loading.disputes import STRICT
 from warehouse.loading.feed import Feed
 from warehouse.loading.findings import COLUMNS, Place
 from warehouse.loading.holder import IS_IMPLIED, Holder
@@ -159,10 +158,8 @@ class Intake:
         batch, holder, tolerated = self.batch, self.holder, []
         if not (dependencies := uniqueness.dependencies(holder)):
             return []
-        standing = self._staying(uniqueness.standing(batch, holder))
-        lost = Disputes(batch, holder, dependencies).failures(
-            self._staying(self._passing), standing
-        )
+        claims = Claims(batch, holder, self.feed, self.delivered, self.lookups)
+        lost = claims.failures(dependencies, self._passing, self.withdrawals.departed)
         for action in dict.fromkeys(dependency.action for dependency in dependencies):
             failures = batch.keep("lost", lost.where(f"action = '{action}'"))
             if action in STRICT:
@@ -170,25 +167,6 @@ class Intake:
             else:
                 tolerated.append((holder.screen("duplicate_keys"), action, failures))
         return tolerated
-
-    def _staying(self, rows: Work) -> Work:
-        """Those of these rows whose member this batch does not delete by leaving it out."""
-        rows = rows.unmatched(self.withdrawals.departed, self.holder.key)
-        return rows.matching(self._last_snapshot, self.holder.key) if self._last_snapshot else rows
-
-    @cached_property
-    def _last_snapshot(self) -> Work:
-        """The records of the file that says who the members are now, if this batch has one."""
-        batch, holder, feed, table = self.batch, self.holder, self.feed, self.holder.table
-        if not (isinstance(table, Dimension) and table.snapshot and feed.deliveries):
-            return Work()
-        last = self.delivered.where(f"{sql.delivery_of('r')} = {feed.deliveries[-1]}")
-        if table.is_dated_snapshot and holder.timed_by:
-            dates = sql.union([self.delivered, holder.stored(batch)], [holder.timed_by])
-            date = sql.quote(holder.timed_by)
-            last = self.delivered.where(f"{date} = (SELECT max({date}) FROM {dates} AS d)")
-        last = batch.keep("last_snapshot", together([last, feed.underived], holder.key))
-        return Work() if batch.count(last.where(sql.any_null(holder.key))) else last
 
     def _quarantine(self, rewrite: Rewrite | None) -> None:
         fatal = self.faults.where("action IN ('reject', 'halt')")

@@ -47,19 +47,27 @@ class Latecomers:
         """A query for the snapshots that delete nobody."""
         return f"SELECT delivery_id FROM {_UNSAID} WHERE {self.holder.own} AND member IS NULL"
 
+    def is_unsaid(self, delivery: int, live: Work) -> str:
+        """Whether a snapshot said nothing of the member `r`. `live` are the members after it."""
+        marks = f"FROM {_UNSAID} WHERE {self.holder.own} AND delivery_id = {delivery}"
+        is_marked = f"{self.member} IN (SELECT member {marks} AND member IS NOT NULL)"
+        if not self.batch.session.value(f"SELECT count(*) {marks} AND member IS NULL"):
+            return is_marked
+        is_live = f"EXISTS (SELECT 1 FROM {live} AS l WHERE {sql.equal('l', 'r', self.holder.key)})"
+        return f"({is_marked} OR NOT {is_live})" if live else "TRUE"
+
     def snapshots(self, before: int) -> str:
-        """The `delivery_id`, `instant` and `source_file` of those before a delivery.
+        """The `delivery_id` and `instant` of those before a delivery.
 
         An undated file that is rewritten after a newer one has come gives only its own changes.
         """
         if self.is_dated:
             return f"""(
-                SELECT s.delivery_id, s.instant, d.source_file
-                FROM ledger.snapshot AS s JOIN ledger.delivery AS d ON d.delivery_id = s.delivery_id
-                WHERE s.{self.holder.own} AND s.delivery_id < {before}
+                SELECT delivery_id, instant FROM ledger.snapshot
+                WHERE {self.holder.own} AND delivery_id < {before}
             )"""
         return f"""(
-            SELECT delivery_id, instant, source_file FROM (
+            SELECT delivery_id, instant FROM (
                 SELECT d.*, min(delivery_id) OVER (PARTITION BY source, source_file) AS place
                 FROM ledger.delivery AS d
                 WHERE source IN ({sql.literals(self.holder.suppliers)}) AND delivery_id < {before}
@@ -70,8 +78,8 @@ class Latecomers:
     def limit(self, entries: Work, snapshots: str, known: Work) -> int:
         """Store what the next snapshot said of each member, and count those that it left out.
 
-        `entries` are about to be stored. Each has the key, `_record`, `_at`, the instant `__own`
-        of its snapshot, and a `__file` whose versions do not count. `known` is what was stored.
+        `entries` are about to be stored. Each has the key, `_record`, `_at`, and the instant
+        `__own` of its snapshot. `known` is what was stored.
         """
         batch, key = self.batch, self.holder.key
         if not entries or not (later := self._later(entries, snapshots)):
@@ -122,8 +130,8 @@ class Latecomers:
         """Each entry with each snapshot that speaks of its member before the next stored record."""
         batch, holder, key = self.batch, self.holder, sql.names(self.holder.key)
         stored = batch.table(holder.records).matching(entries, holder.key)
-        others = f"(SELECT r.*, CAST(NULL AS TIMESTAMP) AS __own, '' AS __file FROM {stored} AS r)"
-        columns = [*holder.key, "_record", "_at", "__own", "__file"]
+        others = f"(SELECT r.*, CAST(NULL AS TIMESTAMP) AS __own FROM {stored} AS r)"
+        columns = [*holder.key, "_record", "_at", "__own"]
         return batch.scratch(
             "later",
             f"""
@@ -137,7 +145,6 @@ class Latecomers:
                 FROM spans AS r
                 JOIN {snapshots} AS s
                   ON s.instant > r.__own AND s.instant < coalesce(r.__until, {END})
-                WHERE s.source_file <> r.__file
             )
             SELECT {key}, _at, __delivery, __instant FROM later AS r
             ANTI JOIN {_UNSAID} AS u

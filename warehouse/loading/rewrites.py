@@ -47,6 +47,20 @@ def held_by_a_file(holder: Holder) -> str:
     )"""
 
 
+def regrouped(batch: Batch, holder: Holder) -> Work:
+    """The records of a bridge that a newer statement of their group has left out."""
+    retired = [_retired(batch, table, REGROUPED) for table in holder.record_tables]
+    return together(retired, holder.record_columns)
+
+
+def _retired(batch: Batch, table: str, reason: str) -> Work:
+    return batch.table(trail_of(table)).where(
+        f"""retired_reason = {sql.literal(reason)} AND retired_batch_id NOT IN (
+            SELECT batch_id FROM quality.batch WHERE status = 'rolled_back'
+        )"""
+    )
+
+
 class Rewrite:
     def __init__(self, batch: Batch, holder: Holder, feed: Feed, is_keyless: bool) -> None:
         self.batch, self.holder, previous = batch, holder, feed.previous
@@ -56,8 +70,8 @@ class Rewrite:
         self.stored = holder.stored(batch).where(f"NOT {IS_IMPLIED}")
         table = holder.table
         self.group = tuple(table.group) if isinstance(table, Bridge) and table.weight else ()
-        left_out = [self._retired(t, REGROUPED) for t in holder.record_tables if self.group]
-        records = together([self.stored, *left_out], holder.record_columns)
+        left_out = regrouped(batch, holder) if self.group else Work()
+        records = together([self.stored, left_out], holder.record_columns)
         # With no key to tell an old row by, only a comparison with every extract finds it.
         self.before = self._content(records, is_all=self.starts_over and is_keyless)
 
@@ -117,7 +131,7 @@ class Rewrite:
         """The quarantined records of the previous content, and whether each still `is_waiting`."""
         batch, own = self.batch, self.holder.own
         waiting = batch.table(QUARANTINE).where(own)
-        ended = self._retired(QUARANTINE, "corrected").where(own)
+        ended = _retired(batch, QUARANTINE, "corrected").where(own)
 
         def listed(rows: Work, flag: str) -> Work:
             columns = f"_record, source_record_id, record, {flag} AS is_waiting"
@@ -126,13 +140,6 @@ class Rewrite:
         still = self._content(listed(waiting, "TRUE"), is_all=self.starts_over)
         corrected = self._content(listed(ended.without(waiting), "FALSE"))
         return batch.keep("rejected_before", together([still, corrected]))
-
-    def _retired(self, table: str, reason: str) -> Work:
-        return self.batch.table(trail_of(table)).where(
-            f"""retired_reason = {sql.literal(reason)} AND retired_batch_id NOT IN (
-                SELECT batch_id FROM quality.batch WHERE status = 'rolled_back'
-            )"""
-        )
 
     def _content(self, rows: Work, *, is_all: bool = False) -> Work:
         """Those of these rows that the previous content had, each with the new `__delivery`."""

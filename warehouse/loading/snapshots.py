@@ -11,9 +11,9 @@ from warehouse.loading.findings import Failure
 from warehouse.loading.holder import Holder
 from warehouse.loading.intake import Intake
 from warehouse.loading.latecomers import Latecomers
+from warehouse.loading.mending import Mending
 from warehouse.loading.rewrites import carry
 from warehouse.loading.timeline import add_removals, last_known, not_before_last, time_of
-from warehouse.loading.waiting import QUARANTINE
 from warehouse.loading.work import Work, together
 from warehouse.records import PER_DELIVERY
 from warehouse.screening.paths import value_in_name
@@ -59,49 +59,32 @@ class Snapshots:
             for some in (intake.records, intake.delivered, intake.feed.underived)
         )
         stored = batch.table(holder.records)
+        earlier, mending = stored, None
         if self.is_dated:
             earlier = stored.where(f"_at <= {sql.literal(instant)}")
         elif delivery in intake.feed.previous:
-            earlier = stored.where(self._is_said_by(delivery))
-        else:
-            earlier = stored
+            mending = Mending(batch, holder, self.latecomers, delivery)
+            earlier = stored.where(mending.is_said)
         known = batch.keep("known", last_known(holder, earlier))
         changed = self._changed(records, known, instant)
         absent = self._absent(delivery, name, together([delivered, underived], holder.key), known)
         unheard = together([delivered.among(intake.rejections), underived], holder.key)
         self._pass_over(delivery, unheard, records)
-        late = Work()
+        late, at = Work(), not_before_last(sql.literal(instant))
         if self.is_dated:
-            late = self._enter_dated(delivery, instant, [changed, absent])
-        elif earlier is not stored:
-            absent = batch.keep("absent", last_known(holder, stored.matching(absent, holder.key)))
-            late = self._mended(changed)
+            late, at = self._enter_dated(delivery, instant, [changed, absent]), sql.literal(instant)
+        elif mending:
+            changed, absent, late = mending.backdate(records, changed, absent, known)
+            at = f"coalesce(k.__own, {at})"
         intake.counts.deleted += self.latecomers.limit(
             late, self.latecomers.snapshots(delivery), stored
         )
         self._carry_contested(records.without(changed), delivered, known)
         batch.copy(holder.records, changed, timeline.columns_of(holder))
-        at = sql.literal(instant) if self.is_dated else not_before_last(sql.literal(instant))
         add_removals(batch, holder, absent, str(delivery), at)
         intake.counts.deleted += batch.count(absent.where("NOT _removed"))
         intake.counts.loaded += changed.count
         intake.counts.unchanged += batch.count(records) - changed.count
-
-    def _is_said_by(self, delivery: int) -> str:
-        """Picks what a rewritten file said: the members as it first left them, and its changes.
-
-        It is compared with that, so that it undoes no newer snapshot.
-        """
-        versions = f"""
-            FROM ledger.delivery AS d
-            JOIN ledger.delivery AS own ON own.source = d.source AND own.source_file = d.source_file
-            WHERE own.delivery_id = {delivery}
-        """
-        listed = [
-            number for (number,) in self.batch.session.rows(f"SELECT d.delivery_id {versions}")
-        ]
-        number = sql.delivery_of("r")
-        return f"{number} < {min(listed)} OR {number} IN ({sql.literals(listed)})"
 
     def _carry_contested(self, unchanged: Work, delivered: Work, known: Work) -> None:
         """Remember unchanged records whose key is also rejected here: on replay it is a repeat."""
@@ -188,27 +171,8 @@ class Snapshots:
         self.batch.write("ledger.snapshot", [row])
         if not is_late or not (members := together(touched, holder.key)):
             return Work()
-        listed = f"{delivery * PER_DELIVERY} AS _record, {at} AS _at, {at} AS __own, '' AS __file"
+        listed = f"{delivery * PER_DELIVERY} AS _record, {at} AS _at, {at} AS __own"
         return Work(f"(SELECT r.*, {listed} FROM {members} AS r)", members.count)
-
-    def _mended(self, changed: Work) -> Work:
-        """Those that this file had in quarantine, as entries at their place in the order then."""
-        freed = self.batch.retired_from(QUARANTINE)
-        if not freed or not changed:
-            return Work()
-        key = sql.names(self.holder.key, "r")
-        return self.batch.scratch(
-            "mended",
-            f"""
-            SELECT {key}, r._record, r._at, min(own.instant) AS __own, d.source_file AS __file
-            FROM {changed} AS r
-            JOIN ledger.delivery AS d ON d.delivery_id = {sql.delivery_of("r")}
-            JOIN {freed} AS q ON q.source_record_id = {sql.as_text(self.holder.key, "r")}
-             AND q.source = d.source AND q.source_file = d.source_file
-            JOIN ledger.delivery AS own ON own.delivery_id = {sql.delivery_of("q")}
-            GROUP BY {key}, r._record, r._at, d.source_file
-            """,
-        )
 
 
 def _of_file(records: Work, delivery: int) -> Work:

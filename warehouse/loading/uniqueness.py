@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from warehouse.declarations.dimension import Dimension
 from warehouse.loading.batch import Batch
 from warehouse.loading.holder import Holder
-from warehouse.loading.waiting import SUSPENSE
-from warehouse.loading.work import Work, together
+from warehouse.loading.work import Work
 
 
 @dataclass(frozen=True)
@@ -44,5 +43,4 @@ def standing(batch: Batch, holder: Holder) -> Work:
     if isinstance(holder.table, Dimension):
         key = holder.table.surrogate_key
         return rows.where(f"is_current AND NOT is_deleted AND NOT is_placeholder AND {key} > 0")
-    waiting = batch.table(holder.records).among(batch.table(SUSPENSE).where(holder.own))
-    return together([rows, waiting], holder.record_columns)
+    return rows

@@ -2,7 +2,7 @@
 
 from warehouse import sql
 from warehouse.declarations.dimension import Dimension
-from warehouse.loading.holder import IS_IMPLIED, Holder
+from warehouse.loading.holder import Holder
 from warehouse.loading.members import BEGINNING, END
 from warehouse.loading.work import Work
 from warehouse.records import PER_DELIVERY
@@ -13,7 +13,7 @@ def only_versions(holder: Holder, records: Work) -> str:
     return f"""
         SELECT {sql.names(holder.record_columns)}, _at AS _since, _removed,
                {BEGINNING} AS __from, {END} AS __to
-        FROM {records} AS r WHERE NOT {_is_mere_absence(holder)}
+        FROM {records} AS r WHERE NOT {holder.is_absence}
     """
 
 
@@ -44,7 +44,7 @@ def versions(holder: Holder, records: Work) -> str:
             WHERE __next IS DISTINCT FROM _at
         ), filled AS (
             SELECT {sql.selecting(passed | stated)}, _severity, __next FROM effective AS r
-            WHERE __spell > 0 OR NOT {_is_mere_absence(holder)}
+            WHERE __spell > 0 OR NOT {holder.is_absence}
         ), marked AS (
             SELECT {sql.selecting(passed | shown)}, __next,
                    lag(_at) OVER ({member}) IS NULL OR {sql.either(changes)} AS __begins
@@ -61,12 +61,6 @@ def versions(holder: Holder, records: Work) -> str:
                coalesce(__next, {END}) AS __to
         FROM bounded WHERE __ends
     """
-
-
-def _is_mere_absence(holder: Holder) -> str:
-    """A snapshot that leaves a key out deletes a member, but makes none."""
-    is_snapshot = isinstance(holder.table, Dimension) and holder.table.snapshot
-    return f"(r._removed AND {IS_IMPLIED})" if is_snapshot else "FALSE"
 
 
 def _stated(holder: Holder, dimension: Dimension, column: str, member: str) -> str:

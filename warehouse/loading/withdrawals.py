@@ -9,7 +9,7 @@ from warehouse.loading.batch import Batch
 from warehouse.loading.feed import Feed
 from warehouse.loading.findings import Failure
 from warehouse.loading.holder import IS_IMPLIED, Holder
-from warehouse.loading.rewrites import REGROUPED, carry, held_by_a_file
+from warehouse.loading.rewrites import REGROUPED, carry, held_by_a_file, regrouped
 from warehouse.loading.waiting import QUARANTINE, SUSPENSE
 from warehouse.loading.work import Work, is_in, together
 from warehouse.records import PER_DELIVERY
@@ -26,6 +26,8 @@ class Withdrawals:
         """The keys of members that no file lists any longer, with the `__delivery` that did it."""
         self.regrouped = Work()
         """Arriving rows of a bridge that a newer file has already left out of their group."""
+        self.restored = Work()
+        """Those that are stored again, because the statement that left them out is withdrawn."""
 
     def revoke(self) -> None:
         """Take out what a Query no longer derives, before anything is compared with it."""
@@ -56,8 +58,8 @@ class Withdrawals:
             # Its history goes by changed_at, so a member that is listed again was never deleted.
             removals = Work() if table.snapshot else holder.stored(self.batch).where(IS_IMPLIED)
             self.withdraw(removals.matching(fresh, holder.key), "listed again")
-        if isinstance(table, Bridge) and table.weight and fresh:
-            self._regroup(fresh)
+        if isinstance(table, Bridge) and table.weight:
+            self._regroup(fresh, tuple(table.group))
 
     def refuse_unless_told(self) -> None:
         if self.rewritten or self.holder.is_window:
@@ -143,13 +145,22 @@ class Withdrawals:
         ]
         self.batch.findings.report(self.holder.place, failures)
 
-    def _regroup(self, fresh: Work) -> None:
-        batch, holder = self.batch, self.holder
-        left_out = groups.left_out(batch, holder, fresh)
+    def _regroup(self, fresh: Work, group: tuple[str, ...]) -> None:
+        batch, holder, columns = self.batch, self.holder, self.holder.record_columns
+        former = regrouped(batch, holder).matching(together(self.withdrawn, group), group)
+        former = former.where(self.is_held).without(holder.stored(batch), self.feed.revoked, fresh)
+        former = batch.keep("former", former.first_of_each(("_record",), "_record"))
+        if not (stated := together([fresh, former], columns)):
+            return
+        left_out = groups.left_out(batch, holder, stated)
+        self.restored = batch.keep(
+            "restored", former.without(left_out).unmatched(fresh, holder.key)
+        )
         self.regrouped = batch.keep("regrouped", fresh.among(left_out))
-        self.withdraw(left_out, REGROUPED)
+        self.withdraw(left_out.without(former), REGROUPED)
+        batch.copy(holder.records, self.restored, columns)
         retired = {"retired_batch_id": str(batch.id), "retired_reason": sql.literal(REGROUPED)}
-        batch.copy(trail_of(holder.records), self.regrouped, holder.record_columns, **retired)
+        batch.copy(trail_of(holder.records), self.regrouped, columns, **retired)
 
 
 def _is_in(records: Work, columns: tuple[str, ...]) -> str:

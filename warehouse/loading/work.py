@@ -23,6 +23,10 @@ class Work:
         """The rows that meet a condition on the alias `r`."""
         return Work(f"(SELECT * FROM {self} AS r WHERE {condition})", self.count) if self else self
 
+    def select(self, columns: str) -> "Work":
+        """The same rows, with this select list on the alias `r`."""
+        return Work(f"(SELECT {columns} FROM {self} AS r)", self.count)
+
     def without(self, *others: "Work") -> "Work":
         """The rows whose `_record` is in none of the others."""
         return self.unmatched(together(list(others), ["_record"]), ["_record"])
@@ -51,7 +55,7 @@ class Work:
 
     def origins(self) -> "Work":
         """The `_record` of the source record from which each was derived."""
-        return Work(f"(SELECT {sql.origin_of('r')} AS _record FROM {self} AS r)", self.count)
+        return self.select(f"{sql.origin_of('r')} AS _record")
 
     def _joined(self, kind: str, other: "Work", columns: tuple[str, ...] | list[str]) -> "Work":
         """A join, because DuckDB may answer EXISTS by first grouping every row on the left."""
