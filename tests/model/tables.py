@@ -198,7 +198,9 @@ class Dimension(Table):
         old = self.members
         self.members = {k: versions for k, versions in old.items() if versions[0].is_placeholder}
         for key, own in groupby(records, lambda record: record.key):
-            self.members[key] = versions = self._versions({self.time_of(r): r for r in own})
+            if not (versions := self._versions({self.time_of(r): r for r in own})):
+                continue
+            self.members[key] = versions
             self.aliases.pop(key, None)
             for before in old.get(key, []):
                 heir = next(v for v in versions if v.start <= before.since < v.end)
@@ -232,6 +234,8 @@ class Dimension(Table):
     def _versions(self, records):
         versions, row, born = [], {}, []
         for at, record in records.items():
+            if record.is_removal and all(version.is_deleted for version in versions):
+                continue  # An absence alone makes no member.
             keeps = self.settings.partial or record.deletes
             row = {c: row.get(c) if keeps and v is None else v for c, v in record.row.items()}
             born.append(row["born"])
@@ -242,6 +246,8 @@ class Dimension(Table):
             if before:
                 before.end = at
             versions.append(Version(row, at, at if before else BEGINNING, END, record.deletes))
+        if not versions:
+            return []
         first = next(filter(None, born), None) if self.settings.partial else born[0]
         latest = {column: row[column] for column in ("name", "ref") if column in row}
         for version in versions:
