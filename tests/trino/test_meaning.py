@@ -47,6 +47,9 @@ QUERIES = [
     "SELECT year(t) AS y, count(*) AS c FROM sample GROUP BY y HAVING c > 1",
     "SELECT s, count(*) FROM presentation.sample GROUP BY ALL ORDER BY ALL LIMIT 3",
     "SELECT n, s FROM sample QUALIFY row_number() OVER (PARTITION BY s ORDER BY n) = 1 ORDER BY n",
+    "SELECT * FROM sample QUALIFY rank() OVER (ORDER BY n) = 1 UNION ALL SELECT * FROM sample",
+    """WITH firsts AS (SELECT * FROM sample QUALIFY rank() OVER (PARTITION BY s ORDER BY n) = 1)
+    SELECT * FROM sample EXCEPT SELECT f.* FROM firsts AS f""",
     "SELECT n, trim(unnest(string_split(s, ';'))) AS part FROM sample",
 ]
 

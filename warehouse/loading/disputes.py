@@ -117,7 +117,8 @@ class Disputes:
             return rows
         claim = (*dependency.columns, *dependency.determined)
         firm = rows.unmatched(case.records, self.key).first_of_each(claim, "_record")
-        return self.batch.keep("owners", together([firm, rows.matching(case.records, self.key)]))
+        changeable = rows.matching(case.records, self.key)
+        return self.batch.keep("owners", together([firm, changeable], self.columns))
 
     def _after(self, dependency: Dependency, case: Case, accepted: Work) -> Work:
         """The rows that stand once these records are loaded."""

@@ -23,6 +23,9 @@ def _of_any_type(node: exp.Expr, _: TypeOf) -> str | None:
             return f"coalesce({written(node)}, FALSE)"
         case exp.Greatest() | exp.Least():
             return _extreme(node)
+        case exp.TableFromRows():  # Only a QUALIFY that was spelled out makes one.
+            column = node.meta["without"]
+            return f"TABLE(exclude_columns(TABLE({written(node.this)}), DESCRIPTOR({column})))"
         case exp.Anonymous() if node.name.lower() == "hash":
             return text.hashed([written(value) for value in node.expressions])
     return None

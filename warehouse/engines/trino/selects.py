@@ -81,7 +81,14 @@ def _qualify(select: exp.Select, number: int) -> None:
         select.set(clause, None)
     select.set("qualify", None)
     select.set("expressions", [exp.Star()] if inner.is_star else listed)
-    select.set("from_", exp.From(this=exp.Subquery(this=inner)))
-    select.set("where", exp.Where(this=exp.column(name)))
+    rows = exp.From(this=exp.Subquery(this=inner))
+    kept = {"from_": rows, "where": exp.Where(this=exp.column(name))}
+    if inner.is_star and any(o.is_star for o in select.root().find_all(exp.SetOperation)):
+        # Columns are matched by position there, so the extra one must go.
+        narrowed = exp.TableFromRows(this=exp.Select(expressions=[exp.Star()], **kept))
+        narrowed.meta["without"] = name
+        kept = {"from_": exp.From(this=narrowed)}
+    for clause, value in kept.items():
+        select.set(clause, value)
     for column in _own(select, select.args.get("order"), exp.Column):
         column.set("table", None)
