@@ -4,6 +4,7 @@ import pytest
 
 from tests.harness import source
 from warehouse import Dimension, Fact, Reference
+from warehouse.loading.batch import Resolution
 
 SHOPS = """presentation.dim_shop AS s JOIN presentation.dim_region AS r USING (region_key)
     WHERE shop_key > 0"""
@@ -180,3 +181,38 @@ def test_a_partial_record_is_reported_only_if_its_member_has_never_had_a_parent(
     site.load(staff="A,,1 / B,A,2")
     site.load(staff="B,,3")
     assert site.events("source_record_id, error_reason") == [("A", "NullKeyConvertedToUnknown")]
+
+
+def deliver_waiting_shop(site, kind):
+    region = Dimension("region", source("regions", "code"), key="code")
+    rewritten = None if kind == "snapshot" else "replace"
+    shop = Dimension(
+        "shop",
+        source("shops", "id, region, changed date", rewritten=rewritten),
+        key="id",
+        snapshot=kind == "snapshot",
+        changed_at="changed" if kind == "timed" else None,
+        references=[Reference(region, "region", not_found="suspend")],
+    )
+    sales = Fact("sales", source("sales", "sale, shop"), references=[Reference(shop, "shop")])
+    site.declare([shop, region], [sales])
+    site.deliver("shops", "A,N,2025-01-01 / B,S,2025-01-01", "all.csv")
+    site.load(regions="N")
+
+
+@pytest.mark.parametrize("kind", ["snapshot", "plain", "timed"])
+def test_a_waiting_record_that_leaves_its_file_makes_no_member(site, kind):
+    deliver_waiting_shop(site, kind)
+    site.deliver("shops", "A,N,2025-01-01", "all.csv")
+    site.load()
+    site.expect("presentation.dim_shop WHERE shop_key > 0", "id is_deleted \n A no")
+
+
+@pytest.mark.parametrize("kind", ["snapshot", "plain", "timed"])
+def test_a_waiting_record_that_leaves_its_file_undoes_no_merge(site, kind):
+    deliver_waiting_shop(site, kind)
+    site.load(sales="S1,B")
+    site.load({"resolve": Resolution("shop", ("B",), ("A",), "a typo")})
+    site.deliver("shops", "A,N,2025-01-01", "all.csv")
+    site.load(sales="S2,B")
+    site.expect("presentation.fact_sales", "sale shop_key \n S1 1 \n S2 1")

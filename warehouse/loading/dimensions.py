@@ -4,7 +4,7 @@ from warehouse import sql
 from warehouse.declarations.dimension import Dimension
 from warehouse.loading import timeline, waiting
 from warehouse.loading.batch import Batch
-from warehouse.loading.holder import IS_IMPLIED, Holder
+from warehouse.loading.holder import Holder
 from warehouse.loading.intake import Intake
 from warehouse.loading.moves import move_rows
 from warehouse.loading.placing import Placing
@@ -32,7 +32,7 @@ class DimensionLoad:
         admitted = self._admit()
         touched = together([admitted, *self.intake.withdrawals.withdrawn], holder.key)
         voided = resolve(batch, holder)
-        drop_aliases(batch, holder, admitted)
+        drop_aliases(batch, holder, admitted.where(f"NOT {holder.is_absence}"))
         surrogates, entering = Surrogates(batch, holder), Work()
         if touched:
             entering = surrogates.assign(self._versions(touched), self._old_versions(touched))
@@ -86,8 +86,7 @@ class DimensionLoad:
         self._correct_waits(new)
         held = batch.keep("waiting", batch.table(SUSPENSE).where(f"{holder.own} AND _listed"))
         candidates = together([new, batch.table(holder.records).among(held)])
-        is_stated = f"NOT (_removed AND {IS_IMPLIED})"
-        live = candidates.where(is_stated) if holder.can_delete else candidates
+        live = candidates.where(f"NOT {holder.is_absence}")
         suspended, entered, released = suspend(batch, holder, self.lookups, live, held)
         self.counts.released += released
         self.counts.loaded -= entered

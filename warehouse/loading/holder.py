@@ -75,12 +75,11 @@ class Holder:
 
     @property
     def is_absence(self) -> str:
-        """Whether `r` says only that a snapshot left its key out.
+        """Whether `r` says only that a snapshot or a rewritten file left its key out.
 
-        That deletes a member, but makes none and corrects no record.
+        That deletes a member, but makes none.
         """
-        is_snapshot = isinstance(self.table, Dimension) and self.table.snapshot
-        return f"(r._removed AND {IS_IMPLIED})" if is_snapshot else "FALSE"
+        return f"(r._removed AND {IS_IMPLIED})" if self.can_delete else "FALSE"
 
     @property
     def keys(self) -> list[str]:
