@@ -112,12 +112,14 @@ class DuckDBSession(DuckDBReader, Session):
         self.cleanup.callback(self._abandon)
         # Each load leaves a small row group in each table. One vacuum task a table merges those,
         # whereas many would rewrite much of a large table at its first small change.
+        # A row group that is written as soon as it is full leaves its memory to the next.
         self.run(
             f"""
             SET temp_directory = {_located(folder / "spill")};
             SET memory_limit = {literal(os.environ.get("WAREHOUSE_MEMORY") or self._memory())};
             SET preserve_insertion_order = false;
             SET max_vacuum_tasks = 1;
+            SET write_buffer_row_group_count = 1;
             SET checkpoint_threshold = '1TB';
             SET enable_external_file_cache = false;
             ATTACH ':memory:' AS work
