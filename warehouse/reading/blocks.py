@@ -14,6 +14,7 @@ from warehouse.reading.chunks import UnreadableFile
 
 CR, LF = b"\r\n"
 WORTH_A_THREAD = 1 << 20
+SKIMMED_BYTES = 4 << 20
 
 
 class BlockFault(Exception):
@@ -30,11 +31,13 @@ class Blocks:
     Whoever consumes a block counts its lines anyway, so it is they who keep `line` up to date.
     """
 
-    def __init__(self, path: Path, encoding: str) -> None:
+    def __init__(self, path: Path, encoding: str, *, skims: bool = False) -> None:
+        """One who `skims` parses few lines, and is faster with blocks that fit in a cache."""
         self.line = 1
         """The number of the first line that has not been dealt with."""
         self._held = b""
-        blocks = _whole_lines(_utf8(_unpacked(path), encoding))
+        size = min(chunks.CHUNK_BYTES, SKIMMED_BYTES) if skims else chunks.CHUNK_BYTES
+        blocks = _whole_lines(_utf8(_unpacked(path, size), encoding))
         self._blocks = _ahead(blocks) if path.stat().st_size > WORTH_A_THREAD else blocks
 
     def __iter__(self) -> Iterator[tuple[bytes, bool]]:
@@ -54,24 +57,24 @@ class Blocks:
         self._held = lines
 
 
-def _unpacked(path: Path) -> Iterator[bytes]:
+def _unpacked(path: Path, size: int) -> Iterator[bytes]:
     with path.open("rb") as file:
         if file.peek(2)[:2] != b"\x1f\x8b":
-            yield from iter(lambda: _read_to_line_end(file), b"")
+            yield from iter(lambda: _read_to_line_end(file, size), b"")
             return
         with igzip.open(file) as unpacked:
-            while piece := unpacked.read(chunks.CHUNK_BYTES):
+            while piece := unpacked.read(size):
                 limits.check_expansion(file.tell(), unpacked.tell())
                 yield piece
 
 
-def _read_to_line_end(file: IO[bytes]) -> bytes:
+def _read_to_line_end(file: IO[bytes], size: int) -> bytes:
     """A piece that ends with a line need not be copied to make a block."""
     start = file.tell()
-    file.seek(start + chunks.CHUNK_BYTES)
-    more = len(file.readline(chunks.CHUNK_BYTES))
+    file.seek(start + size)
+    more = len(file.readline(size))
     file.seek(start)
-    return file.read(chunks.CHUNK_BYTES + more)
+    return file.read(size + more)
 
 
 def _utf8(pieces: Iterator[bytes], encoding: str) -> Iterator[bytes]:

@@ -37,7 +37,7 @@ class Parsed:
 
 
 def read_delimited(path: Path, source: Source, lines: pl.Series | None) -> Iterator[Chunk]:
-    blocks = Blocks(path, source.encoding)
+    blocks = Blocks(path, source.encoding, skims=lines is not None)
     dialect = learn(blocks, source)
     extra = dialect.header.extra
     found = _every_record(blocks, dialect) if lines is None else _some(blocks, dialect, lines)
@@ -147,6 +147,7 @@ def _grid(text: bytes, lines: pl.Series, dialect: Dialect) -> pl.DataFrame:
         lead + text if has_lead else text,
         has_header=False,
         separator=dialect.separator,
+        quote_char='"' if has_lead or QUOTE in text else None,
         schema=dict.fromkeys(field_names(dialect.width), pl.String),
     )
     return grid.slice(has_lead).hstack([lines])
