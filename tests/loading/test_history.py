@@ -390,3 +390,28 @@ def test_a_deletion_that_corrects_a_record_keeps_the_values_before_that(site):
     site.load(customers="C1,Oslo,U,2025-01-01 / C1,,U,2025-02-01")
     site.load(customers="C1,,D,2025-02-01")
     assert site.rows(f"SELECT city, is_deleted FROM {CUSTOMERS} AND is_current") == [("Oslo", True)]
+
+
+def test_many_facts_find_their_versions_before_and_after_the_first_change(site, monkeypatch):
+    monkeypatch.setattr("warehouse.loading.references.MANY", 0)
+    declare(site)
+    site.load(customers="C1,Oslo,2025-03-01", sales="S1,C1,2025-01-01 / S2,C1,2025-05-01")
+    site.expect(
+        SALES,
+        """
+        sale  city
+        S1    Oslo
+        S2    Oslo
+    """,
+    )
+    site.load(customers="C1,Rome,2025-04-01", sales="S3,C1,2025-03-31 / S4,C1,2025-04-01")
+    site.expect(
+        SALES,
+        """
+        sale  city
+        S1    Oslo
+        S2    Rome
+        S3    Oslo
+        S4    Rome
+    """,
+    )

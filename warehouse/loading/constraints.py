@@ -13,12 +13,10 @@ from warehouse.loading.batch import Batch
 from warehouse.loading.findings import Failure
 from warehouse.loading.groups import WEIGHT_TOLERANCE
 from warehouse.loading.holder import Holder
-from warehouse.loading.members import BEGINNING, END
+from warehouse.loading.members import BEGINNING, END, IS_TIMELESS
 from warehouse.loading.screens import constraint_check
 from warehouse.loading.waiting import SUSPENSE
-from warehouse.loading.work import Work, together
-
-_WORTH_A_RANGE = 500_000
+from warehouse.loading.work import MANY, Work, together
 
 Check = tuple[str, str, str]
 """The error's reason, what is wrong with an offender, and the query."""
@@ -135,7 +133,7 @@ class _Constraints:
 
         A gap could hide behind a key that stands twice, but that fails the parent's own check.
         """
-        if self.added.count < _WORTH_A_RANGE:
+        if self.added.count < MANY:
             return self.added
         query = f"SELECT min({key}), max({key}), count(*) FROM {parent} WHERE {key} > 0"
         [(low, high, count)] = self.batch.session.rows(query)
@@ -148,7 +146,6 @@ class _Constraints:
         yield from self._unique((surrogate,), f"is the {surrogate} of several rows")
         if not (members := self._touched(self.rows.where(f"{surrogate} > 0"), key)):
             return
-        is_timeless = f"valid_from = {BEGINNING} AND valid_to = {END}"
         is_current = f"{surrogate} > 0 AND (valid_to = {END} OR is_current)"
         yield from self._unique(key, "has several current versions", is_current)
         member = f"PARTITION BY {sql.names(key)} ORDER BY valid_from"
@@ -156,7 +153,7 @@ class _Constraints:
             SELECT {sql.as_text(key)} AS offender FROM (
                 SELECT r.*, lag(valid_to) OVER ({member}) AS __before,
                        lead(valid_from) OVER ({member}) AS __after
-                FROM {members.where(f"NOT coalesce({is_timeless} AND is_current, FALSE)")} AS r
+                FROM {members.where(f"NOT coalesce({IS_TIMELESS} AND is_current, FALSE)")} AS r
             ) AS r
             WHERE NOT coalesce(
                 valid_from = coalesce(__before, {BEGINNING}) AND valid_to = coalesce(__after, {END})

@@ -12,6 +12,7 @@ BEGINNING = "CAST('0001-01-01 00:00:00' AS TIMESTAMP)"
 END = "CAST('9999-12-31 00:00:00' AS TIMESTAMP)"
 LATEST = "CAST('9999-12-30 00:00:00' AS TIMESTAMP)"
 """An instant at which only current versions are valid."""
+IS_TIMELESS = f"valid_from = {BEGINNING} AND valid_to = {END}"
 
 _SEVERITIES = {CLEAN: "None", NOTE: "Informational", FLAG: "Warning"}
 _NO_BATCH = "CAST(NULL AS BIGINT)"

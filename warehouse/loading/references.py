@@ -11,9 +11,9 @@ from warehouse.loading import clock
 from warehouse.loading.batch import Batch
 from warehouse.loading.findings import Place
 from warehouse.loading.holder import Holder
-from warehouse.loading.members import BEGINNING, END, LATEST
+from warehouse.loading.members import BEGINNING, END, IS_TIMELESS, LATEST
 from warehouse.loading.screens import reference_check
-from warehouse.loading.work import Work
+from warehouse.loading.work import MANY, Work
 
 _ACTIONS = {"placeholder": "note", "unknown": "flag"}
 _OUTCOMES = {
@@ -79,7 +79,7 @@ class Lookup:
         """Join each row to the version that it points at. `peers` are rows entering with it."""
         can_use_placeholder = self.reference.not_found == "placeholder"
         tests = [self.equals(alias)]
-        if self.member.type2 or self.member.can_delete:
+        if (self.member.type2 or self.member.can_delete) and not self._is_timeless(peers):
             tests.append(self._in_force(alias))
         members = self.members(peers, placeholders=can_use_placeholder)
         return f"LEFT JOIN {members} AS {alias} ON {' AND '.join(tests)}"
@@ -185,6 +185,13 @@ class Lookup:
 
     def equals(self, alias: str) -> str:
         return " AND ".join(f"{alias}.{name} = {key}" for name, key in self.keys.items())
+
+    def _is_timeless(self, rows: Work) -> bool:
+        """Whether every version is in force at all times, if these rows are enough to ask."""
+        if self.is_own or rows.count < MANY:
+            return False
+        versions = self.batch.table(self.member.presented)
+        return not self.batch.count(versions.where(f"NOT ({IS_TIMELESS})"))
 
     def _in_force(self, alias: str) -> str:
         if column := self.reference.as_of:

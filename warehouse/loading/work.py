@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from warehouse import sql
 
+MANY = 500_000
+"""So many rows that a further statement pays, if it spares each of them some work."""
+
 
 @dataclass(frozen=True)
 class Work:
