@@ -16,7 +16,8 @@ from warehouse.cli.summary import summarize
 from warehouse.loading.outcome import Outcome
 from warehouse.problems import WrongCall
 from warehouse.project import Project
-from warehouse.reading.landing import Contents, LandedFile, landed_files
+from warehouse.reading.contents import Contents
+from warehouse.reading.landing import LandedFile, landed_files
 
 _WORTH_HASHING_AHEAD = 16 << 20
 _RESPONSE = click.Choice(["ignore", "report", "stop"])
@@ -159,7 +160,7 @@ def _say_waiting() -> None:
 @contextmanager
 def _hashing(project: Project, files: list[LandedFile]) -> Iterator[None]:
     """Hash large new files on a second core, which importing the project leaves idle."""
-    contents = Contents(project.recall("contents"))
+    contents = Contents(project.recall("contents"), readers=1)
     large = [file for file in files if file.size > _WORTH_HASHING_AHEAD]
     with ThreadPoolExecutor(1) as pool:
         for file in large:

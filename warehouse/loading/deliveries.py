@@ -9,8 +9,9 @@ from warehouse.declarations.source import Source
 from warehouse.loading.batch import Options
 from warehouse.loading.ledger import Ledger
 from warehouse.reading.chunks import UnreadableFile
+from warehouse.reading.contents import hash_file
 from warehouse.reading.delivery import Delivery
-from warehouse.reading.landing import LandedFile, hash_file
+from warehouse.reading.landing import LandedFile
 from warehouse.screening.paths import from_path_values
 
 DATABASE = "database"

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from warehouse.engines.base import Reader
 from warehouse.loading.state import State
 from warehouse.project import Project
-from warehouse.reading.landing import Contents, LandedFile, landed_files
+from warehouse.reading.contents import Contents
+from warehouse.reading.landing import LandedFile, landed_files
 
 
 class Published(NamedTuple):

@@ -1,4 +1,4 @@
-"""Which files have landed for a source, in which order, and with what content."""
+"""Which files have landed for a source, and in which order."""
 
 import os
 import re
@@ -6,8 +6,6 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
-
-import xxhash
 
 from warehouse.problems import Problem
 
@@ -44,35 +42,6 @@ class LandedFile(NamedTuple):
             return _landed(self.name, self.location).stamp != self.stamp
         except OSError:
             return True
-
-
-class Contents:
-    """Hashes of files' contents, kept by stamp so that an unchanged file is read once."""
-
-    def __init__(self, known: dict[str, str]) -> None:
-        self.known = known
-        self.seen: dict[str, str] = {}
-
-    def of(self, file: LandedFile) -> str:
-        is_settled = file.is_settled
-        content = self.known.get(file.stamp) or hash_file(Path(file.location))
-        if is_settled and content:
-            self.seen[file.stamp] = content
-        return content
-
-
-def hash_file(path: Path) -> str:
-    """The hash of a file's bytes, or "" if they cannot be read: the reader will say why."""
-    digest = xxhash.xxh3_128()
-    try:
-        with path.open("rb", buffering=0) as file:
-            # Large blocks, as a thread waits for the interpreter after each.
-            block = memoryview(bytearray(min(os.fstat(file.fileno()).st_size + 1, 32 << 20)))
-            while size := file.readinto(block):
-                digest.update(block[:size])
-    except OSError:
-        return ""
-    return digest.hexdigest()
 
 
 def landed_files(folder: Path, pattern: str | None = None) -> list[LandedFile]:
