@@ -113,6 +113,7 @@ class DuckDBSession(DuckDBReader, Session):
         # Each load leaves a small row group in each table. One vacuum task a table merges those,
         # whereas many would rewrite much of a large table at its first small change.
         # A row group that is written as soon as it is full leaves its memory to the next.
+        # Staged Parquet was written a moment ago, so reading ahead or keeping it only copies it.
         self.run(
             f"""
             SET temp_directory = {_located(folder / "spill")};
@@ -122,6 +123,7 @@ class DuckDBSession(DuckDBReader, Session):
             SET write_buffer_row_group_count = 1;
             SET checkpoint_threshold = '1TB';
             SET enable_external_file_cache = false;
+            SET disable_parquet_prefetching = true;
             ATTACH ':memory:' AS work
             """
         )
