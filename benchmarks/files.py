@@ -23,8 +23,8 @@ import pandera.polars as pa
 import polars as pl
 
 from warehouse.declarations.source import Source
-from warehouse.reading.delivery import Delivery
 from warehouse.screening.screen import screen
+from warehouse.sources.delivery import Delivery
 
 
 class Claims(pa.DataFrameModel):

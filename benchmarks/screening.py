@@ -23,8 +23,8 @@ from pandera.errors import SchemaErrors
 from workload.project.checks import Claims
 
 from warehouse.declarations.source import Source
-from warehouse.reading.delivery import Delivery
 from warehouse.screening.screen import screen
+from warehouse.sources.delivery import Delivery
 
 
 class CrossChecked(Claims):

@@ -11,7 +11,7 @@ from warehouse.loading import upkeep
 from warehouse.loading.batch import Options
 from warehouse.loading.load import Load
 from warehouse.orchestration import sensors
-from warehouse.reading.landing import LandedFile
+from warehouse.sources.landing import LandedFile
 
 
 class Watched(Site):

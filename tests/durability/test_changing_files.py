@@ -8,7 +8,7 @@ from tests.harness import source
 from warehouse import Fact
 from warehouse.loading import staging
 from warehouse.problems import Problem
-from warehouse.reading import delimited
+from warehouse.sources.formats.csv import delimited
 
 RECORDS = "B,2 / C,many / D,4"
 SPOILERS = {

@@ -10,9 +10,9 @@ import polars as pl
 import pytest
 
 from warehouse.declarations.source import Source
-from warehouse.reading.delivery import Delivery
 from warehouse.records import PER_DELIVERY, PER_LINE
 from warehouse.screening.screen import Screened, screen
+from warehouse.sources.delivery import Delivery
 
 NOW = datetime(2025, 6, 1, 2, 0)
 

@@ -8,11 +8,11 @@ import polars as pl
 import pytest
 
 from warehouse.declarations.columns import stored_dtype
-from warehouse.reading import files
-from warehouse.reading.chunks import Chunk, UnreadableFile
 from warehouse.records import PER_DELIVERY, PER_LINE, REJECT
 from warehouse.screening import portions
 from warehouse.screening.paths import from_path_values
+from warehouse.sources.chunks import Chunk, UnreadableFile
+from warehouse.sources.formats import files
 
 PAIR = {"id": pa.Column(int), "name": pa.Column(str)}
 

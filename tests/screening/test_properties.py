@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 from pandera.errors import SchemaErrors
 
-from warehouse.reading import files
-from warehouse.reading.chunks import Chunk
 from warehouse.screening import portions
+from warehouse.sources.chunks import Chunk
+from warehouse.sources.formats import files
 
 
 def select(expression, **options):

@@ -4,8 +4,8 @@ import duckdb
 import pytest
 
 from tests.trino import cluster
+from warehouse.engines.trino.dialect.translation import Translator
 from warehouse.engines.trino.manifest import shown_types
-from warehouse.engines.trino.translation import Translator
 
 pytestmark = cluster.needed
 

@@ -7,7 +7,7 @@ import pytest
 from tests.harness import Site, source
 from warehouse import Audit, Bridge, Dimension, Fact, Mart, Query, Reference, seven_rules
 from warehouse.engines.duckdb import DuckDB, DuckDBSession
-from warehouse.engines.trino.translation import Translator
+from warehouse.engines.trino.dialect.translation import Translator
 from warehouse.loading import upkeep
 from warehouse.loading.batch import Resolution
 from warehouse.problems import Problem

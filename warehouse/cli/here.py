@@ -14,7 +14,7 @@ from warehouse.engines import choose_engine
 from warehouse.engines.base import Engine, Reader
 from warehouse.problems import DeclarationError, Problem, WrongCall
 from warehouse.project import Project
-from warehouse.reading.landing import landed_files
+from warehouse.sources.landing import landed_files
 
 if TYPE_CHECKING:
     from warehouse.api import Warehouse

@@ -16,8 +16,8 @@ from warehouse.cli.summary import summarize
 from warehouse.loading.outcome import Outcome
 from warehouse.problems import WrongCall
 from warehouse.project import Project
-from warehouse.reading.contents import Contents
-from warehouse.reading.landing import LandedFile, landed_files
+from warehouse.sources.contents import Contents
+from warehouse.sources.landing import LandedFile, landed_files
 
 _WORTH_HASHING_AHEAD = 16 << 20
 _RESPONSE = click.Choice(["ignore", "report", "stop"])

@@ -8,11 +8,11 @@ import polars as pl
 from warehouse.declarations.source import Source
 from warehouse.loading.batch import Options
 from warehouse.loading.ledger import Ledger
-from warehouse.reading.chunks import UnreadableFile
-from warehouse.reading.contents import hash_file
-from warehouse.reading.delivery import Delivery
-from warehouse.reading.landing import LandedFile
 from warehouse.screening.paths import from_path_values
+from warehouse.sources.chunks import UnreadableFile
+from warehouse.sources.contents import hash_file
+from warehouse.sources.delivery import Delivery
+from warehouse.sources.landing import LandedFile
 
 DATABASE = "database"
 """Each extract from a database counts as a new version of a file with this name."""
@@ -95,7 +95,7 @@ def _mark_twins(source: Source, ledger: Ledger, arrivals: list[Arrival]) -> None
 
 def _extract(source: Source, ledger: Ledger, folder: Path, covered: int) -> Taken:
     """What a database has new; or, if a new table has to catch up first, all that it has."""
-    from warehouse.reading.postgres import extract
+    from warehouse.sources.postgres import extract
 
     before = ledger.files.get(source.name, {}).get(DATABASE)
     is_behind = before is not None and covered < before.id

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from warehouse.engines.base import Reader
 from warehouse.loading.state import State
 from warehouse.project import Project
-from warehouse.reading.contents import Contents
-from warehouse.reading.landing import LandedFile, landed_files
+from warehouse.sources.contents import Contents
+from warehouse.sources.landing import LandedFile, landed_files
 
 
 class Published(NamedTuple):

@@ -21,11 +21,11 @@ from warehouse.loading.ledger import Ledger
 from warehouse.loading.waiting import QUARANTINE
 from warehouse.loading.work import Work, together
 from warehouse.problems import Problem
-from warehouse.reading.chunks import UnreadableFile
-from warehouse.reading.delivery import Delivery
 from warehouse.records import PER_DELIVERY, PER_LINE, REJECT
 from warehouse.screening.screen import FileFault, Screened, screen
 from warehouse.screening.text import delivered_text, restore
+from warehouse.sources.chunks import UnreadableFile
+from warehouse.sources.delivery import Delivery
 
 _FAULT_COLUMNS = {c: t for c, t in COLUMNS.items() if c not in ("record_id", "record_time")}
 

@@ -15,7 +15,7 @@ from warehouse.loading.ledger import Ledger
 from warehouse.loading.state import State
 from warehouse.problems import Problem, WrongCall
 from warehouse.project import BEFORE_REBUILD, Project
-from warehouse.reading.landing import landed_files
+from warehouse.sources.landing import landed_files
 
 _ASIDE = "ledger.set_aside"
 

@@ -14,7 +14,7 @@ from warehouse.loading.ledger import Ledger
 from warehouse.loading.shapes import fingerprint
 from warehouse.problems import Problem
 from warehouse.project import Project
-from warehouse.reading.landing import LandedFile, landed_files, unsorted_files
+from warehouse.sources.landing import LandedFile, landed_files, unsorted_files
 
 SETTLE_SECONDS = 8.0
 """How long a file must have been still before it counts as complete."""

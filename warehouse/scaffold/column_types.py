@@ -16,7 +16,7 @@ from warehouse.scaffold.tally import (
     NUMBERS,
     Tally,
 )
-from warehouse.screening.kind import Kind
+from warehouse.screening.types.kind import Kind
 
 MONEY = pl.Decimal(18, 2)
 _MONEY_WHOLE = 16

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from warehouse.reading.headers import fold
 from warehouse.scaffold import names
 from warehouse.scaffold.proposal import Column, Link, Proposal
 from warehouse.scaffold.store import Store
+from warehouse.sources.formats.headers import fold
 
 _WITH_NAME, _WITHOUT_NAME = 0.3, 0.9
 """The share of records that must find a member, with and without a name to go by."""

@@ -8,9 +8,9 @@ import pandera.polars as pa
 import polars as pl
 
 from warehouse.declarations.source import Source
-from warehouse.reading.headers import fold, labels
-from warehouse.reading.outline import Outline
 from warehouse.scaffold import names
+from warehouse.sources.formats.headers import fold, labels
+from warehouse.sources.formats.outline import Outline
 
 
 @dataclass(eq=False)

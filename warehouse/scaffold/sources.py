@@ -9,14 +9,14 @@ from pathlib import Path
 import pandera.polars as pa
 
 from warehouse.problems import WrongCall
-from warehouse.reading import files
-from warehouse.reading.blocks import Blocks
-from warehouse.reading.chunks import UnreadableFile
-from warehouse.reading.headers import fold
-from warehouse.reading.landing import is_passed_over, landed_files
-from warehouse.reading.outline import Outline, outlines
 from warehouse.scaffold import names
 from warehouse.scaffold.proposal import Column, Proposal
+from warehouse.sources.chunks import UnreadableFile
+from warehouse.sources.formats import files
+from warehouse.sources.formats.blocks import Blocks
+from warehouse.sources.formats.headers import fold
+from warehouse.sources.formats.outline import Outline, outlines
+from warehouse.sources.landing import is_passed_over, landed_files
 
 _NOT_DATA = re.compile(r"(?i)(readme|licen[cs]e)\b|.*\.(py|sql|sh|toml|ipynb)$")
 _SERIAL = re.compile(

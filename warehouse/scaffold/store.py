@@ -9,13 +9,13 @@ import duckdb
 import polars as pl
 
 from warehouse.problems import WrongCall
-from warehouse.reading import files
-from warehouse.reading.chunks import LINE, UnreadableFile
 from warehouse.records import RECORD
 from warehouse.scaffold.proposal import Column, Proposal
 from warehouse.scaffold.sources import refusal
-from warehouse.screening.rendering import as_text
-from warehouse.screening.values import Typing
+from warehouse.screening.types.rendering import as_text
+from warehouse.screening.types.values import Typing
+from warehouse.sources.chunks import LINE, UnreadableFile
+from warehouse.sources.formats import files
 
 FILE = "file"
 """The column that numbers a source's files."""

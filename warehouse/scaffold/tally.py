@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from warehouse.screening.kind import TEXT, Boolean, Kind
-from warehouse.screening.numbers import Exact, Float
-from warehouse.screening.times import Date, TimeOfDay, Timestamp
-from warehouse.screening.values import NO_VALUE
+from warehouse.screening.types.kind import TEXT, Boolean, Kind
+from warehouse.screening.types.numbers import Exact, Float
+from warehouse.screening.types.times import Date, TimeOfDay, Timestamp
+from warehouse.screening.types.values import NO_VALUE
 
 DAY_FIRST, MONTH_FIRST = ("%d/%m/%Y", "%d-%m-%Y"), ("%m/%d/%Y", "%m-%d-%Y")
 FORMS = (None, *DAY_FIRST, *MONTH_FIRST)

@@ -8,10 +8,10 @@ from operator import or_
 import polars as pl
 
 from warehouse.declarations.source import Source
-from warehouse.reading.delivery import Delivery
 from warehouse.records import CLEAN, GRADES, RECORD, Action
-from warehouse.screening.kind import TEXT
-from warehouse.screening.rendering import as_text
+from warehouse.screening.types.kind import TEXT
+from warehouse.screening.types.rendering import as_text
+from warehouse.sources.delivery import Delivery
 
 WRONG_TYPE = "WrongType"
 VALUE_LENGTH = 1_000

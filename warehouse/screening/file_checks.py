@@ -8,12 +8,12 @@ from operator import xor
 import polars as pl
 
 from warehouse.declarations.source import Source
-from warehouse.reading.delivery import Delivery
 from warehouse.records import REJECT
 from warehouse.screening.failures import FailedTest, FileFault, action_for, mask
 from warehouse.screening.row_checks import judged_columns
 from warehouse.screening.verdicts import Check, CheckError, checks_of
 from warehouse.screening.whole import WholeFiles
+from warehouse.sources.delivery import Delivery
 
 _ROW, _FILE, _ACCEPTABLE = "__row", "__file", "__acceptable"
 

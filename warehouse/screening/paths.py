@@ -6,9 +6,9 @@ import polars as pl
 
 from warehouse.declarations.columns import stored_dtype
 from warehouse.declarations.source import Source
-from warehouse.reading.chunks import UnreadableFile
 from warehouse.records import RECORD
-from warehouse.screening.values import Typing
+from warehouse.screening.types.values import Typing
+from warehouse.sources.chunks import UnreadableFile
 
 
 def from_path_values(source: Source, name: str) -> dict[str, str | None]:

@@ -9,12 +9,12 @@ from typing import TypeVar
 import polars as pl
 
 from warehouse.declarations.source import Source
-from warehouse.reading import files
-from warehouse.reading.chunks import LINE, Chunk, UnreadableFile
-from warehouse.reading.delivery import Delivery
 from warehouse.records import PER_DELIVERY, PER_LINE, RECORD
 from warehouse.screening.failures import VALUE_LENGTH, FileFault
 from warehouse.screening.paths import check_name, path_columns
+from warehouse.sources.chunks import LINE, Chunk, UnreadableFile
+from warehouse.sources.delivery import Delivery
+from warehouse.sources.formats import files
 
 SMALL_BYTES = 4 << 20
 """Files are screened together until their text comes to this much."""

@@ -10,7 +10,7 @@ import polars as pl
 from warehouse.declarations.source import Source
 from warehouse.screening.failures import FailedTest, action_for, unreadable
 from warehouse.screening.portions import Portion
-from warehouse.screening.values import Typing
+from warehouse.screening.types.values import Typing
 from warehouse.screening.verdicts import CheckError, checks_of
 
 

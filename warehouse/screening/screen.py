@@ -9,8 +9,6 @@ import polars as pl
 
 from warehouse.declarations.columns import stored_dtype
 from warehouse.declarations.source import Source
-from warehouse.reading.chunks import UnreadableFile
-from warehouse.reading.delivery import Delivery
 from warehouse.records import RECORD, REJECT, SEVERITY
 from warehouse.screening.failures import FileFault, describe, describe_malformed, severity
 from warehouse.screening.file_checks import FileChecks
@@ -18,6 +16,8 @@ from warehouse.screening.parts import Parts
 from warehouse.screening.portions import FileGroup, Portion, Reception
 from warehouse.screening.row_checks import Judged, RowChecks
 from warehouse.screening.whole import Held, WholeFiles
+from warehouse.sources.chunks import UnreadableFile
+from warehouse.sources.delivery import Delivery
 
 __all__ = ["FileFault", "Screened", "screen"]
 

@@ -7,14 +7,14 @@ from pathlib import Path
 import polars as pl
 
 from warehouse.declarations.source import Source
-from warehouse.reading import files
-from warehouse.reading.chunks import LINE
-from warehouse.reading.delivery import Delivery
 from warehouse.records import PER_DELIVERY, PER_LINE, RECORD
 from warehouse.screening import portions
 from warehouse.screening.parts import Parts
 from warehouse.screening.paths import path_columns
-from warehouse.screening.rendering import as_text
+from warehouse.screening.types.rendering import as_text
+from warehouse.sources.chunks import LINE
+from warehouse.sources.delivery import Delivery
+from warehouse.sources.formats import files
 
 MALFORMED = "_malformed"
 _SCHEMA = pl.Schema({RECORD: pl.Int64, "record": pl.String})

@@ -6,11 +6,11 @@ from typing import Self
 
 import polars as pl
 
-from warehouse.reading.delivery import Delivery
 from warehouse.records import PER_DELIVERY, RECORD
 from warehouse.screening.failures import FailedTest, FileFault, severity, unreadable
 from warehouse.screening.portions import FileGroup, Portion
 from warehouse.screening.row_checks import Judged
+from warehouse.sources.delivery import Delivery
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import Any
 from warehouse.engines.base import Reader
 from warehouse.engines.trino.address import Address
 from warehouse.engines.trino.client import Client
+from warehouse.engines.trino.dialect.translation import Translator
 from warehouse.engines.trino.manifest import Manifest
 from warehouse.engines.trino.pointer import read_pointer
-from warehouse.engines.trino.translation import Translator
 
 
 def over_views(address: Address, manifest: Manifest) -> Translator:

@@ -15,11 +15,11 @@ from warehouse.engines.base import Session
 from warehouse.engines.trino import settings, upkeep
 from warehouse.engines.trino.address import Address
 from warehouse.engines.trino.client import Client
+from warehouse.engines.trino.dialect.translation import Translator
 from warehouse.engines.trino.draft import Draft
 from warehouse.engines.trino.manifest import StoredTable, numbered, shown_types
 from warehouse.engines.trino.pointer import Claim
 from warehouse.engines.trino.staging import StagingArea
-from warehouse.engines.trino.translation import Translator
 from warehouse.engines.trino.views import Views
 from warehouse.problems import Problem
 from warehouse.sql import Columns

@@ -1,0 +1,76 @@
+"""Files past a limit are refused, and awkward ones read, under a cap on memory and time."""
+
+import gzip
+import json
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from tests.sources.samples import HEADER, deliver, parquet, workbook
+from warehouse.sources import limits
+
+CAPPED = """
+import json, resource, sys
+from pathlib import Path
+from tests.sources.samples import sales
+from warehouse.sources.chunks import UnreadableFile
+from warehouse.sources.formats.files import read
+
+resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
+resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+outcomes = {}
+for path in Path(sys.argv[1]).iterdir():
+    try:
+        records = sum(chunk.records.height for chunk in read(path, sales()))
+        outcomes[path.name] = f"{records} records"
+    except UnreadableFile as refusal:
+        outcomes[path.name] = str(refusal)
+print(json.dumps(outcomes))
+"""
+EXPECTED = {
+    "long.csv": "longer than 8 MB",
+    "endless.csv": "longer than 8 MB",
+    "wide.csv": "the limit is 2,000",
+    "wide.parquet": "the limit is 2,000",
+    "deep.jsonl": "nested more than 64",
+    "bomb.csv": "200 times its size",
+    "bomb.xlsx": "200 times its size",
+    "sparse.xlsx": "spans more than",
+    "widest.csv": "1 records",
+    "unclosed.csv": "20000 records",
+    "chained.csv": "0 records",
+}
+
+
+@pytest.fixture(scope="module")
+def outcomes(tmp_path_factory, pytestconfig):
+    folder = tmp_path_factory.mktemp("limits")
+    names = [*HEADER.strip().split(","), *map(str, range(limits.COLUMNS))]
+    record = b"S1," + b"a" * 1000 + b",1\n"
+    top = gzip.compress(HEADER.encode())
+    files = {
+        "long.csv": HEADER + "S1," + "a" * limits.LINE_BYTES + ",1\n",
+        "endless.csv": top + gzip.compress(b"a" * (1 << 20)) * 4_000,
+        "wide.csv": ",".join(names),
+        "wide.parquet": parquet([names]),
+        "deep.jsonl": '{"note":' + "[" * 100_000 + "]" * 100_000 + "}",
+        "bomb.csv": top + gzip.compress(record * 1_000) * 4_000,
+        "bomb.xlsx": workbook(Sales=[names[:3]]),
+        "sparse.xlsx": workbook(Sales={"A1": "sale_id", "XFD1048576": 1}),
+        "widest.csv": ",".join(names[: limits.COLUMNS]) + '\n5",' + "1," * 1998 + "1\nshort\n",
+        "unclosed.csv": HEADER.encode() + b'S0,"open,1\n' + record * 20_000,
+        "chained.csv": HEADER + 'a","b\n' * 50_000,
+    }
+    for name, content in files.items():
+        deliver(folder, content, name)
+    with zipfile.ZipFile(folder / "bomb.xlsx", "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/sharedStrings.xml", b" " * limits.FREE_EXPANSION_BYTES)
+    command = [sys.executable, "-c", CAPPED, folder]
+    return json.loads(subprocess.check_output(command, cwd=pytestconfig.rootpath))
+
+
+@pytest.mark.parametrize(("name", "outcome"), EXPECTED.items())
+def test_outcome_under_a_cap(outcomes, name, outcome):
+    assert outcome in outcomes[name]

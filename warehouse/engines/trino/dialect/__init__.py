@@ -1,0 +1,1 @@
+"""The translation of DuckDB SQL to Trino SQL. `translation.py` is the entrance."""

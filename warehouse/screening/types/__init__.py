@@ -1,0 +1,1 @@
+"""How delivered text becomes a value of each column type. `values.py` is the entrance."""

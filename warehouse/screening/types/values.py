@@ -1,0 +1,118 @@
+"""Delivered columns become typed values here, and nowhere else."""
+
+from dataclasses import replace
+from typing import cast
+
+import polars as pl
+
+from warehouse.declarations.source import Source
+from warehouse.records import RECORD
+from warehouse.screening.failures import WRONG_TYPE, FailedTest, action_for, mask, unreadable
+from warehouse.screening.types.kind import TEXT, Boolean, Kind, Text, with_columns
+from warehouse.screening.types.numbers import Exact, Float
+from warehouse.screening.types.rendering import as_text
+from warehouse.screening.types.times import Date, TimeOfDay, Timestamp
+
+NO_VALUE = r"^(?i:NA|N/A|NULL)$"
+"""What means NULL in a column that is not text."""
+
+
+class Typing:
+    """Reads the columns of one source in their declared types."""
+
+    def __init__(self, source: Source, timezone: str) -> None:
+        self._source = source
+        self._kinds = {name: _kind(source, name, timezone) for name in source.columns}
+
+    def read(self, raw: pl.DataFrame) -> tuple[pl.DataFrame, list[FailedTest]]:
+        """Every declared column, typed, and the values that are left NULL for being unreadable."""
+        given = {
+            column.name: self._prepared(column) for column in raw if column.name in self._kinds
+        }
+        quick = [self._quick(name, given.get(name)) for name in self._kinds]
+        frame = with_columns(pl.DataFrame([raw[RECORD], *given.values()]), quick)
+        columns, failures = [], list[FailedTest]()
+        for name in self._kinds:
+            values = frame[name]
+            if name in given and values.null_count() > given[name].null_count():
+                values = self._read_missed(given[name], values, failures)
+            columns.append(values)
+        return self._filled(pl.DataFrame(columns), list(given), failures), failures
+
+    def _prepared(self, column: pl.Series) -> pl.Series:
+        """Text, unless it has a type that its column takes directly."""
+        if column.dtype == pl.String:
+            return column
+        is_direct = self._kinds[column.name].convert(TEXT, column.dtype) is not None
+        return column if is_direct else as_text(column, self._source)
+
+    def _quick(self, name: str, column: pl.Series | None) -> pl.Expr:
+        kind, nulls = self._kinds[name], self._source.nulls
+        if column is None:
+            return pl.lit(None, kind.dtype).alias(name)
+        if column.dtype == pl.String:
+            sample = next(filter(None, column.head(20)), "")
+            value = kind.quick(pl.col(name), sample)
+        else:
+            value = cast(pl.Expr, kind.convert(pl.col(name), column.dtype))
+        if nulls:
+            value = pl.when(~pl.lit(as_text(column, self._source)).is_in(nulls)).then(value)
+        return value.cast(kind.dtype, strict=False).alias(name)
+
+    def _read_missed(
+        self, column: pl.Series, values: pl.Series, failures: list[FailedTest]
+    ) -> pl.Series:
+        """Try every spelling on the values that the quick way missed."""
+        name, kind = column.name, self._kinds[column.name]
+        is_value = ~TEXT.is_in(["", *self._source.nulls])
+        if not isinstance(kind, Text):
+            is_value &= ~TEXT.str.contains(NO_VALUE)
+        rows = (column.is_not_null() & values.is_null()).arg_true()
+        text = as_text(column.gather(rows), self._source).str.strip_chars()
+        rows, text = pl.DataFrame({"row": rows, "text": text}).filter(is_value)
+        if not len(rows):
+            return values
+        found = kind.careful(text)
+        if found.has_nulls() and isinstance(kind, Timestamp) and kind.zone != "UTC":
+            first = replace(kind, ambiguous="earliest").careful(text)
+            if (is_repeated := found.is_null() & first.is_not_null()).any():
+                twice = pl.lit(f"came twice on the clocks of {kind.zone}; the first is taken.")
+                repeated = mask(len(values), rows.filter(is_repeated))
+                failures.append(FailedTest(repeated, (name,), "AmbiguousTime", "note", twice))
+            found = first
+        if found.has_nulls():
+            failed = mask(len(values), rows.filter(found.is_null()))
+            action = action_for(self._source, name)
+            failures.append(FailedTest(failed, (name,), WRONG_TYPE, action, kind.expectation()))
+        return values.scatter(rows, found) if found.count() else values
+
+    def _filled(
+        self, values: pl.DataFrame, given: list[str], failures: list[FailedTest]
+    ) -> pl.DataFrame:
+        """Defaults stand in for values that are missing, never for those that are unreadable."""
+        schema, fills = self._source.schema, []
+        for name in self._kinds if schema.add_missing_columns else given:
+            default = self._source.default(name)
+            if default is not None and values[name].has_nulls():
+                fill = pl.col(name).fill_null(default.cast(self._kinds[name].dtype))
+                fills.append(pl.when(~unreadable(failures, [name], values.height)).then(fill))
+        return values.with_columns(fills) if fills else values
+
+
+def _kind(source: Source, name: str, timezone: str) -> Kind:
+    dtype, rounds, form = source.dtypes[name], name in source.round, source.format_of(name)
+    match dtype:
+        case pl.Boolean():
+            return Boolean(dtype)
+        case pl.Date():
+            return Date(dtype, form, rounds)
+        case pl.Time():
+            return TimeOfDay(dtype, form, rounds)
+        case pl.Datetime():
+            zone = source.timezone or timezone
+            return Timestamp(pl.Datetime("us", dtype.time_zone), form, rounds, zone)
+        case pl.Enum():
+            return Text(dtype)
+    if dtype.is_numeric():
+        return (Float if dtype.is_float() else Exact)(dtype, source.decimal, rounds)
+    return Text(pl.String())

@@ -1,0 +1,1 @@
+"""CSV and other delimited text. `delimited.py` is the reader, and the rest serve it."""

@@ -1,0 +1,108 @@
+"""Read one delivered file, whatever its format, and turn every failure into a refusal."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from warehouse.declarations.source import Source
+from warehouse.sources.chunks import EMPTY, LINE, Chunk, UnreadableFile
+from warehouse.sources.formats.csv.delimited import read_delimited
+from warehouse.sources.formats.json_lines import read_json_lines
+from warehouse.sources.formats.parquet import read_parquet
+from warehouse.sources.formats.sheets import read_sheet
+
+Reader = Callable[[Path, Source, pl.Series | None], Iterator[Chunk]]
+"""Given lines, a reader may leave out the records on other lines."""
+
+TEXT_READERS = (read_delimited, read_json_lines)
+_READERS: dict[str, Reader] = {
+    **dict.fromkeys([".parquet", ".parq", ".pq"], read_parquet),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], read_json_lines),
+    **dict.fromkeys([".xlsx", ".xlsm"], read_sheet),
+}
+_OTHER_SUFFIXES = (
+    ".7z .avro .bz2 .db .doc .docx .htm .html .jpeg .jpg .md .ods .orc .pdf .png .rar .sqlite "
+    ".tar .tgz .xls .xlsb .xml .xz .yaml .yml .zip .zst"
+)
+_OTHER_SIGNATURES = {
+    b"%PDF-": "a PDF",
+    b"PK\x03\x04": "a zip archive or a workbook",
+    b"\xd0\xcf\x11\xe0": "an xls or password-protected workbook",
+    b"PAR1\x15": "Parquet under another name",
+}
+
+
+def read(path: Path, source: Source, lines: pl.Series | None = None) -> Iterator[Chunk]:
+    """Yield the file's records in order; with `lines`, only those that start on these lines."""
+    with refusing():
+        before, chunk = _version(path), None
+        for index, chunk in enumerate(reader_of(path)(path, source, lines)):
+            yield _narrowed(replace(chunk, extra_columns=()) if index else chunk, lines)
+        if chunk is None:
+            raise UnreadableFile(EMPTY)
+        if _version(path) != before:
+            raise UnreadableFile("It changed while it was read. Load again once it is complete.")
+
+
+@contextmanager
+def refusing() -> Iterator[None]:
+    """Whatever goes wrong with a file inside this block is raised as UnreadableFile."""
+    try:
+        yield
+    except UnreadableFile:
+        raise
+    # Each library has its own errors for damaged input, and those written in Rust may panic.
+    except (Exception, pl.exceptions.PanicException) as error:
+        raise _refusal(error) from error
+
+
+def _version(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def reader_of(path: Path) -> Reader:
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in _OTHER_SUFFIXES.split():
+        raise _other_kind(f"a {suffix} file")
+    reader = _READERS.get(suffix, read_delimited)
+    with path.open("rb") as file:
+        start = file.read(8)
+    if not start:
+        raise UnreadableFile(EMPTY)
+    for signature, kind in _OTHER_SIGNATURES.items():
+        if start.startswith(signature) and reader in TEXT_READERS:
+            raise _other_kind(kind)
+    return reader
+
+
+def _other_kind(kind: str) -> UnreadableFile:
+    return UnreadableFile(
+        f"It is {kind}, which cannot be read. Deliver .csv, .jsonl, .parquet or .xlsx, "
+        "or leave the file out with files=."
+    )
+
+
+def _narrowed(chunk: Chunk, lines: pl.Series | None) -> Chunk:
+    if lines is not None:
+        chunk = chunk.map(lambda frame: _on_lines(frame, lines))
+    is_sound = chunk.malformed is None or chunk.malformed.is_empty()
+    return replace(chunk, malformed=None) if is_sound else chunk
+
+
+def _on_lines(frame: pl.DataFrame, lines: pl.Series) -> pl.DataFrame:
+    if frame.is_empty():
+        return frame
+    low, high = lines.search_sorted(frame[LINE].gather([0, -1]), "left")
+    nearby = lines[low : high + 1]
+    return frame.filter(pl.col(LINE).is_in(nearby.implode()))
+
+
+def _refusal(error: BaseException) -> UnreadableFile:
+    if isinstance(error, OSError) and error.strerror:
+        return UnreadableFile(f"It cannot be read: {error.strerror}. Check it, and load again.")
+    cause = str(error).partition("\n")[0][:200] or type(error).__name__
+    return UnreadableFile(f"It is damaged or cut short ({cause}). Deliver it again.")
