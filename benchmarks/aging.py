@@ -23,8 +23,8 @@ import polars as pl
 
 from warehouse import Dimension, Fact, Reference, Source, Warehouse, seven_rules
 from warehouse.engines import choose_engine
-from warehouse.loading.batch import Options
-from warehouse.loading.load import Load
+from warehouse.pipeline.batch import Options
+from warehouse.pipeline.load import Load
 
 LIMIT = 1.5
 TIMED_DAYS = 7

@@ -8,9 +8,9 @@ import polars as pl
 
 from warehouse import Source, Warehouse
 from warehouse.engines import choose_engine
-from warehouse.loading import upkeep
-from warehouse.loading.batch import Options
-from warehouse.loading.load import Load
+from warehouse.pipeline import upkeep
+from warehouse.pipeline.batch import Options
+from warehouse.pipeline.load import Load
 
 TYPES = {
     "text": str,

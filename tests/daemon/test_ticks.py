@@ -7,10 +7,10 @@ import pytest
 
 from tests.harness import Site, source
 from warehouse import Dimension, Fact, Reference
-from warehouse.loading import upkeep
-from warehouse.loading.batch import Options
-from warehouse.loading.load import Load
 from warehouse.orchestration import sensors
+from warehouse.pipeline import upkeep
+from warehouse.pipeline.batch import Options
+from warehouse.pipeline.load import Load
 from warehouse.sources.landing import LandedFile
 
 

@@ -48,8 +48,8 @@ def run(folder, *arguments, status=0, prepare=()):
 def without_dagster():
     """Run the same steps directly, which takes a third of the time."""
     from warehouse.engines import choose_engine
-    from warehouse.loading.load import Load
     from warehouse.orchestration import launch
+    from warehouse.pipeline.load import Load
 
     def run_job(star, project, options, _on_step, on_wait):
         engine = choose_engine(None, project.database)

@@ -9,8 +9,8 @@ from pathlib import Path
 import dagster as dg
 
 from warehouse.engines.duckdb import DuckDBSession
-from warehouse.loading import staging
-from warehouse.loading.load import Load
+from warehouse.pipeline import staging
+from warehouse.pipeline.load import Load
 
 _WRAPPED = {
     Load: ["begin", "stage", "prepare", "place", "check", "judge", "publish"],

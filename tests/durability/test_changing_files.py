@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness import source
 from warehouse import Fact
-from warehouse.loading import staging
+from warehouse.pipeline import staging
 from warehouse.problems import Problem
 from warehouse.sources.formats.csv import delimited
 

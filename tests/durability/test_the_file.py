@@ -11,7 +11,7 @@ from tests.harness import Site, source
 from warehouse import Fact
 from warehouse.cli import warehouse
 from warehouse.layout import FORMAT_VERSION
-from warehouse.loading.upkeep import prune
+from warehouse.pipeline.upkeep import prune
 
 
 def sales(root):

@@ -4,7 +4,7 @@ import pytest
 
 from tests.harness import source
 from warehouse import Dimension, Fact, Reference
-from warehouse.loading.batch import Resolution
+from warehouse.pipeline.batch import Resolution
 from warehouse.problems import WrongCall
 
 SALES = "presentation.fact_sales JOIN presentation.dim_customer USING (customer_key)"

@@ -7,8 +7,8 @@ import pytest
 
 from tests.harness import source
 from warehouse import Audit, Bridge, Dimension, Fact, Mart, Reference, Source
-from warehouse.loading.batch import Options
-from warehouse.loading.load import Load
+from warehouse.pipeline.batch import Options
+from warehouse.pipeline.load import Load
 from warehouse.problems import Problem
 
 SCHEMA = pa.DataFrameSchema({"sale": pa.Column(str), "amount": pa.Column(int, pa.Check.ge(0))})

@@ -393,7 +393,7 @@ def test_a_deletion_that_corrects_a_record_keeps_the_values_before_that(site):
 
 
 def test_many_facts_find_their_versions_before_and_after_the_first_change(site, monkeypatch):
-    monkeypatch.setattr("warehouse.loading.references.MANY", 0)
+    monkeypatch.setattr("warehouse.star.references.lookup.MANY", 0)
     declare(site)
     site.load(customers="C1,Oslo,2025-03-01", sales="S1,C1,2025-01-01 / S2,C1,2025-05-01")
     site.expect(

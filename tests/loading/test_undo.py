@@ -7,7 +7,7 @@ import pytest
 
 from tests.harness import source
 from warehouse import Dimension, Fact, Mart, Query, Reference, Source
-from warehouse.loading import upkeep
+from warehouse.pipeline import upkeep
 from warehouse.problems import Problem, WrongCall
 
 SALES = "presentation.fact_sales"

@@ -22,8 +22,8 @@ from tests.model.comparison import Comparison
 from tests.model.deliveries import Blocked
 from tests.model.star import Star
 from tests.model.tables import Dimension
-from warehouse.loading import upkeep
-from warehouse.loading.batch import Resolution
+from warehouse.pipeline import upkeep
+from warehouse.pipeline.batch import Resolution
 
 SEQUENCES = int(os.environ.get("MODEL_SEQUENCES", 204))
 SEED = int(os.environ.get("MODEL_SEED", 0))

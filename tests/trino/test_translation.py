@@ -8,8 +8,8 @@ from tests.harness import Site, source
 from warehouse import Audit, Bridge, Dimension, Fact, Mart, Query, Reference, seven_rules
 from warehouse.engines.duckdb import DuckDB, DuckDBSession
 from warehouse.engines.trino.dialect.translation import Translator
-from warehouse.loading import upkeep
-from warehouse.loading.batch import Resolution
+from warehouse.pipeline import upkeep
+from warehouse.pipeline.batch import Resolution
 from warehouse.problems import Problem
 from warehouse.report import write_report
 

@@ -90,7 +90,7 @@ def engine_of(project: Project) -> Engine:
 
 def published() -> Reader:
     """The warehouse, for a command that has nothing to say without one."""
-    from warehouse.loading.state import State
+    from warehouse.log.state import State
 
     reader = engine_of(project()).read()
     if reader is None:

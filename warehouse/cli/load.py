@@ -13,7 +13,7 @@ import xxhash
 from warehouse.cli import here
 from warehouse.cli.output import say
 from warehouse.cli.summary import summarize
-from warehouse.loading.outcome import Outcome
+from warehouse.pipeline.outcome import Outcome
 from warehouse.problems import WrongCall
 from warehouse.project import Project
 from warehouse.sources.contents import Contents
@@ -100,7 +100,7 @@ def resolve(
     """Merge the placeholder KEY into a real member, or expire it. Later facts follow."""
     if bool(into) == expire:
         raise WrongCall("Give either --into KEY or --expire.")
-    from warehouse.loading.batch import Resolution
+    from warehouse.pipeline.batch import Resolution
 
     names = [one.name for one in here.declared_star().dimensions]
     name = dimension if dimension in names else dimension.removeprefix("dim_")
@@ -113,7 +113,7 @@ def resolve(
 @accept_option
 def rebuild(yes: bool, dry_run: bool, accept: str | None) -> None:
     """Build the star anew from the landed files, after a key or a type has changed."""
-    from warehouse.loading.rebuilding import irreproducible
+    from warehouse.pipeline.rebuilding import irreproducible
 
     star = here.declared_star()
     losses = irreproducible(star, star.project, here.engine_of(star.project))
@@ -132,8 +132,8 @@ def rebuild(yes: bool, dry_run: bool, accept: str | None) -> None:
 
 
 def _run(as_json: bool, **settings: Any) -> None:
-    from warehouse.loading.batch import Options
     from warehouse.orchestration.launch import run_job
+    from warehouse.pipeline.batch import Options
 
     star = here.declared_star()
     options = Options(**settings)

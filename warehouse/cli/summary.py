@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import asdict
 
 from warehouse.cli.output import count_of, one_line, say, say_json, say_table
-from warehouse.loading.outcome import Outcome
+from warehouse.pipeline.outcome import Outcome
 
 _ALWAYS = ("read", "loaded")
 _MOST_LINES = 12

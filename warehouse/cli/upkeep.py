@@ -16,7 +16,7 @@ from warehouse.project import Project
 @click.option("--reason", help="Why; it is kept with the batch.")
 def rollback(reason: str | None) -> None:
     """Undo the last published batch, and set its files aside until they change."""
-    from warehouse.loading import upkeep
+    from warehouse.pipeline import upkeep
 
     project = here.project()
     batch, files = upkeep.rollback(project, here.engine_of(project), reason)
@@ -33,7 +33,7 @@ def rollback(reason: str | None) -> None:
 @click.option("--undo", is_flag=True, help="Bring back a file that was skipped or rolled back.")
 def skip(files: tuple[str, ...], reason: str, undo: bool) -> None:
     """Set pending files, such as claims/2.csv, aside so that the rest can load."""
-    from warehouse.loading import upkeep
+    from warehouse.pipeline import upkeep
 
     project = here.project()
     for source, name in [_locate(project, file) for file in files]:
@@ -51,7 +51,7 @@ def skip(files: tuple[str, ...], reason: str, undo: bool) -> None:
 )
 def prune(older_than: int) -> None:
     """Erase the trail, events and quarantine of old batches for good, and give the space back."""
-    from warehouse.loading import upkeep
+    from warehouse.pipeline import upkeep
 
     project = here.project()
     here.published().close()

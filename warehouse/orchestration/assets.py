@@ -10,11 +10,11 @@ from typing import Any
 import dagster as dg
 
 from warehouse.declarations.star import Star
-from warehouse.loading.load import Load
-from warehouse.loading.screens import Screen
 from warehouse.orchestration import results
 from warehouse.orchestration.results import Report, verbatim
 from warehouse.orchestration.steps import EVENTS, Step, build_steps
+from warehouse.pipeline.load import Load
+from warehouse.quality.screens import Screen
 from warehouse.sql import Columns
 
 _SHARED: dict[str, Any] = {"can_subset": True, "required_resource_keys": {"load"}}

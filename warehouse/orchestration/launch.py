@@ -5,11 +5,11 @@ from collections.abc import Callable
 import dagster as dg
 
 from warehouse.declarations.star import Star
-from warehouse.loading.batch import Options
-from warehouse.loading.load import Load
-from warehouse.loading.outcome import Outcome
 from warehouse.orchestration.definitions import JOB, build_definitions
 from warehouse.orchestration.run import Run
+from warehouse.pipeline.batch import Options
+from warehouse.pipeline.load import Load
+from warehouse.pipeline.outcome import Outcome
 from warehouse.problems import Problem
 from warehouse.project import Project
 

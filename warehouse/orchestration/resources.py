@@ -7,10 +7,10 @@ import dagster as dg
 
 from warehouse.declarations.errors import ErrorConfiguration
 from warehouse.declarations.star import Star
-from warehouse.loading.batch import Options
-from warehouse.loading.load import Load
 from warehouse.orchestration.run import Run
 from warehouse.orchestration.steps import EVENTS
+from warehouse.pipeline.batch import Options
+from warehouse.pipeline.load import Load
 from warehouse.project import Project
 
 

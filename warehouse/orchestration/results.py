@@ -9,13 +9,13 @@ import dagster as dg
 
 from warehouse import sql
 from warehouse.layout import FIXED
-from warehouse.loading.batch import Batch
-from warehouse.loading.findings import COLUMNS
-from warehouse.loading.screens import Screen
-from warehouse.loading.staging import Staging
-from warehouse.loading.views import late_members
-from warehouse.loading.work import Work, together
+from warehouse.log.work import Work, together
 from warehouse.orchestration.plots import band_plot
+from warehouse.pipeline.batch import Batch
+from warehouse.pipeline.staging import Staging
+from warehouse.quality.findings import COLUMNS
+from warehouse.quality.screens import Screen
+from warehouse.quality.views import late_members
 
 _SAMPLE = ["file", "line", "record", "column", "reason", "value", "action", "message"]
 _DAYS_PLOTTED = 90

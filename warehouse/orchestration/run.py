@@ -13,11 +13,11 @@ from dagster_duckdb import DuckDBResource
 
 from warehouse.declarations.star import Star
 from warehouse.engines import choose_engine
-from warehouse.loading.batch import Options
-from warehouse.loading.load import Load
 from warehouse.orchestration.connections import connected
 from warehouse.orchestration.results import Report
 from warehouse.orchestration.steps import Step, build_steps
+from warehouse.pipeline.batch import Options
+from warehouse.pipeline.load import Load
 from warehouse.problems import Problem
 from warehouse.project import Project
 

@@ -9,9 +9,9 @@ import xxhash
 from warehouse.declarations.star import Star
 from warehouse.engines import choose_engine
 from warehouse.engines.base import Engine, Reader
-from warehouse.loading.closing import attempt_of
-from warehouse.loading.ledger import Ledger
-from warehouse.loading.shapes import fingerprint
+from warehouse.log.ledger import Ledger
+from warehouse.pipeline.closing import attempt_of
+from warehouse.pipeline.shapes import fingerprint
 from warehouse.problems import Problem
 from warehouse.project import Project
 from warehouse.sources.landing import LandedFile, landed_files, unsorted_files

@@ -9,10 +9,10 @@ from warehouse.declarations.query import Query
 from warehouse.declarations.source import Source
 from warehouse.declarations.star import Star
 from warehouse.declarations.table import Table
-from warehouse.loading.load import Load
-from warehouse.loading.screens import Screen, screens_of
 from warehouse.orchestration import results
 from warehouse.orchestration.results import Report
+from warehouse.pipeline.load import Load
+from warehouse.quality.screens import Screen, screens_of
 from warehouse.sql import Columns
 
 EVENTS = "error_events"

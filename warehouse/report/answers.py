@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from warehouse.engines.base import Reader
-from warehouse.loading.state import State
+from warehouse.log.state import State
 from warehouse.report import search
 
 DAYS_SHOWN = 90

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 from warehouse.engines.base import Reader
-from warehouse.loading.ledger import Ledger
+from warehouse.log.ledger import Ledger
 
 Rows = list[tuple[Any, ...]]
 

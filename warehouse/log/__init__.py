@@ -1,0 +1,1 @@
+"""What has been delivered, in which order, and which of its records are current."""

@@ -1,0 +1,1 @@
+"""How the rows of each kind of table are derived from current records."""

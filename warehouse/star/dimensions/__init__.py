@@ -1,0 +1,1 @@
+"""Dimensions: the versions of each member, and their surrogate keys."""

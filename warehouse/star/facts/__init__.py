@@ -1,0 +1,1 @@
+"""Facts and bridges: one row for the latest record of each key."""

@@ -1,0 +1,1 @@
+"""Queries: SQL over the current records of sources, which feeds a table."""
