@@ -27,7 +27,8 @@ def lack_of_room(error: BaseException | str | None, folder: Path) -> Problem | N
         if cause := next((words for words in _NO_ROOM if words in str(error)), None):
             return Problem(
                 f"Cannot write in {folder}: {cause}. A load needs room for a second copy of the "
-                "warehouse, and for the new records. Free some room, and try again."
+                "warehouse, and for the new records. Free some room, and try again.",
+                is_shareable=True,
             )
         error = None if isinstance(error, str) else error.__cause__ or error.__context__
     return None

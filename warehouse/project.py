@@ -87,7 +87,8 @@ class Project:
             lock.release()
             raise Problem(
                 f"Cannot write in {self.data}: {error.strerror}. Free some room, or mend its "
-                "permissions."
+                "permissions.",
+                is_shareable=True,
             ) from None
         try:
             yield work

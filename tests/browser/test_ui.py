@@ -85,10 +85,10 @@ def test_the_star_is_shown_and_materialized_and_its_failures_are_explained(sampl
     assert runs(page, address) == ["SUCCESS", "SUCCESS"]
 
     page.goto(f"{address}/assets/stg_claims?view=checks&checkDetail=schema")
-    row = page.get_by_role("row").filter(has_text="ninety").last
+    row = page.get_by_role("row").filter(has_text="2025-03.csv").last
     cells = row.get_by_role("cell")
     cells.first.wait_for()
-    assert {"2025-03.csv", "4", "billed", "WrongType", "ninety"} <= set(cells.all_inner_texts())
+    assert {"2025-03.csv", "4", "billed", "WrongType", "reject"} <= set(cells.all_inner_texts())
     assert page.get_by_text("Failed", exact=True).count()
 
     page.goto(f"{address}/assets/fact_claims?view=checks&checkDetail=count_near_average")

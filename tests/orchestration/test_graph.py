@@ -72,11 +72,7 @@ def test_a_run_shows_counts_columns_samples_and_what_waits(shop):
     assert assets["stg_sales"]["dagster/column_schema"].schema.columns[3].type == "BIGINT"
     assert assets["placeholder_customer"]["rows waiting"].value == 1
     [failure] = found["stg_sales", "schema"].metadata["sample"].records
-    assert (failure.data["file"], failure.data["line"], failure.data["value"]) == (
-        "2.csv",
-        4,
-        "*x*",
-    )
+    assert list(failure.data.values()) == ["2.csv", 4, "amount", "WrongType", "reject"]
     assert {check for (_, check), evaluation in found.items() if not evaluation.passed} == {
         "schema",
         "has_rows",

@@ -53,7 +53,7 @@ def test_a_blocked_batch_leads_the_page_until_another_is_published(site):
     site.attempt()
     text = said(site)
     assert "Nothing is published yet" in text
-    assert re.search(r"Why is batch 1 blocked\? .*error_limit=0.* sales/1.csv:2 S1 'many'", text)
+    assert re.search(r"Why is batch 1 blocked\? .*ErrorLimit.* sales/1.csv:2 units WrongType", text)
     file.unlink()
     site.load(sales="S1,A,2025-01-01,1")
     text = said(site)
@@ -99,7 +99,7 @@ def test_users_text_stays_text(site):
     site.deliver("sales", f"{markup},A,2025-01-01,{markup}", file="<img src=x>.csv")
     site.attempt()
     assert not re.search("<script|<img src=x", written(site))
-    assert said(site).count(markup) >= 3
+    assert said(site).count(markup) >= 2
 
 
 def test_a_failure_leaves_the_old_page_and_a_success_its_permissions(site, monkeypatch):

@@ -292,7 +292,8 @@ class DuckDBSession(DuckDBReader, Session):
 
     def _refuse_if_written(self) -> None:
         if version_of(self.file) != self.version:
-            raise Problem(f"Another program has just written to {self.file}. Load again.")
+            message = f"Another program has just written to {self.file}. Load again."
+            raise Problem(message, is_shareable=True)
 
     def _abandon(self) -> None:
         with suppress(duckdb.Error):
@@ -316,7 +317,8 @@ def _explained(file: Path) -> Iterator[None]:
     except duckdb.OutOfMemoryException as error:
         raise Problem(
             f"DuckDB ran out of memory or of room to spill to: {str(error).splitlines()[0]} "
-            "Free some disk, or allow it more memory, as in WAREHOUSE_MEMORY=8GB."
+            "Free some disk, or allow it more memory, as in WAREHOUSE_MEMORY=8GB.",
+            is_shareable=True,
         ) from None
     except (duckdb.Error, OSError) as error:
         if problem := lack_of_room(error, file.parent):
@@ -324,7 +326,8 @@ def _explained(file: Path) -> Iterator[None]:
         if "lock on file" in str(error):
             raise Problem(
                 f"Another program has {file} open for writing. Close it there, or have it connect "
-                "read-only, and try again."
+                "read-only, and try again.",
+                is_shareable=True,
             ) from None
         if isinstance(error, duckdb.IOException | duckdb.FatalException | OSError):
             raise Problem(

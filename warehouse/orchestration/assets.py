@@ -14,10 +14,13 @@ from warehouse.orchestration import results
 from warehouse.orchestration.results import Report, verbatim
 from warehouse.orchestration.steps import EVENTS, Step, build_steps
 from warehouse.pipeline.load import Load
+from warehouse.pipeline.outcome import Outcome
+from warehouse.problems import Problem
 from warehouse.quality.screens import Screen
 from warehouse.sql import Columns
 
 _SHARED: dict[str, Any] = {"can_subset": True, "required_resource_keys": {"load"}}
+_DETAILS = "`warehouse errors` gives the values and the remedy."
 
 Checks = dict[str, dg.AssetCheckSpec]
 """By the name of the screen."""
@@ -26,7 +29,7 @@ Checks = dict[str, dg.AssetCheckSpec]
 def build_assets(star: Star) -> tuple[list[dg.AssetsDefinition], list[dg.AssetChecksDefinition]]:
     *staged, whole = build_steps(star)
     assets = [_staged(step, -number) for number, step in enumerate(staged)]
-    assets += [_events(whole, staged), _presentation(star)]
+    assets += [_events(star, whole, staged), _presentation(star)]
     return assets, [_constraints(whole)] if star.tables else []
 
 
@@ -60,7 +63,7 @@ def _constraints(whole: Step) -> dg.AssetChecksDefinition:
     return constraints
 
 
-def _events(whole: Step, staged: list[Step]) -> dg.AssetsDefinition:
+def _events(star: Star, whole: Step, staged: list[Step]) -> dg.AssetsDefinition:
     own = [screen for screen in whole.screens if screen.kind != "constraint"]
     checks = {screen.name: _check(screen, screen.name.replace(".", "_"), EVENTS) for screen in own}
     spec = _spec(whole, [step.name for step in staged])
@@ -74,14 +77,14 @@ def _events(whole: Step, staged: list[Step]) -> dg.AssetsDefinition:
         counted = {"dagster/row_count": outcome.events, "batch": outcome.batch_id}
         yield from _materialized(context, spec, counted)
         yield from _results(report, checks, context)
-        if outcome.reasons:
-            context.log.error("The batch is blocked: %r", outcome.reasons[0])
+        reasons = results.reasons_of(star, outcome)
+        if outcome.status == "blocked":
+            context.log.error("The batch is blocked: %r. %s", reasons[0], _DETAILS)
         if gate.key in context.selected_asset_check_keys:
-            reasons = outcome.reasons or outcome.accepted
             yield dg.AssetCheckResult(
                 asset_key=EVENTS,
                 check_name=gate.name,
-                passed=not outcome.reasons,
+                passed=outcome.status != "blocked",
                 description=verbatim("\n".join(reasons[:5])) or None,
                 metadata={"reasons": results.reasons_table(reasons)} if reasons else {},
             )
@@ -108,13 +111,26 @@ def _presentation(star: Star) -> dg.AssetsDefinition:
 
     @dg.multi_asset(specs=list(specs.values()), **_SHARED)
     def publish(context: dg.AssetExecutionContext) -> Iterator[Any]:
-        rows = context.resources.load.do("Publishing", Load.publish).rows
+        rows = context.resources.load.do("Publishing", _publish).rows
         for name, spec in specs.items():
             yield from _materialized(
                 context, spec, {"dagster/row_count": rows[name]} if rows else {}
             )
 
     return publish
+
+
+def _publish(load: Load) -> Outcome:
+    if load.outcome is None:
+        raise Problem(
+            "Nothing can be published unless the gate has passed in the same run. "
+            "Select error_events as well, or materialize everything.",
+            is_shareable=True,
+        )
+    if load.outcome.status == "blocked":
+        reason = results.reasons_of(load.star, load.outcome)[0]
+        raise Problem(f"The batch is blocked: {reason}. {_DETAILS}", is_shareable=True)
+    return load.publish()
 
 
 def _spec(step: Step, deps: list[str]) -> dg.AssetSpec:

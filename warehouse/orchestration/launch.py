@@ -52,5 +52,5 @@ def run_job(
             if ended.cancel():  # Otherwise the batch has got further than Dagster's record of it.
                 raise
         if ended.cancel():
-            raise run.problem or Problem("The run was stopped. The published star is unchanged.")
+            raise run.error or Problem("The run was stopped. The published star is unchanged.")
         return ended.result()

@@ -7,11 +7,13 @@ import dagster as dg
 
 from warehouse.declarations.errors import ErrorConfiguration
 from warehouse.declarations.star import Star
+from warehouse.orchestration.failures import guarded
 from warehouse.orchestration.run import Run
 from warehouse.orchestration.steps import EVENTS
 from warehouse.pipeline.batch import Options
 from warehouse.pipeline.load import Load
 from warehouse.project import Project
+from warehouse.report import write_report
 
 
 def load_resource(star: Star, project: Project) -> dg.ResourceDefinition:
@@ -54,13 +56,16 @@ def load_resource(star: Star, project: Project) -> dg.ResourceDefinition:
                 run.submit("Judging the batch", Load.judge)
             with kept_open(context.instance):
                 yield run
-        if config["daily"] and (reader := run.load.engine.read()):
-            from warehouse.report import write_report
-
-            with reader:
-                write_report(reader, project.report)
+        if config["daily"]:
+            guarded(lambda: _write_report(run.load))
 
     return load
+
+
+def _write_report(load: Load) -> None:
+    if reader := load.engine.read():
+        with reader:
+            write_report(reader, load.project.report)
 
 
 def _selects_gate(run: dg.DagsterRun) -> bool:

@@ -1,4 +1,4 @@
-"""What the UI shows of a step: counts, columns, failing rows and each rule against its band."""
+"""What the UI shows of a step: counts, columns, where records failed, and each rule's band."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -8,16 +8,19 @@ from typing import Any
 import dagster as dg
 
 from warehouse import sql
+from warehouse.declarations.star import Star
 from warehouse.layout import FIXED
 from warehouse.log.work import Work, together
 from warehouse.orchestration.plots import band_plot
 from warehouse.pipeline.batch import Batch
+from warehouse.pipeline.outcome import Outcome
 from warehouse.pipeline.staging import Staging
 from warehouse.quality.findings import COLUMNS
-from warehouse.quality.screens import Screen
+from warehouse.quality.screens import Screen, all_screens
 from warehouse.quality.views import late_members
+from warehouse.report.disclosure import DailySums, DeclaredNames
 
-_SAMPLE = ["file", "line", "record", "column", "reason", "value", "action", "message"]
+_SAMPLE = ["file", "line", "column", "reason", "action"]
 _DAYS_PLOTTED = 90
 
 
@@ -129,6 +132,15 @@ def _result(batch: Batch, found: Found, screen: Screen) -> dict[str, Any] | None
     }
 
 
+def reasons_of(star: Star, outcome: Outcome) -> list[str]:
+    """Why a batch is blocked, or would have been had that not been accepted."""
+    return list(dict.fromkeys(map(_declared(star).describe, outcome.causes)))
+
+
+def _declared(star: Star) -> DeclaredNames:
+    return DeclaredNames(screen.definition for screen in all_screens(star))
+
+
 def reasons_table(reasons: list[str]) -> dg.TableMetadataValue:
     return _table(["reason"], [(reason,) for reason in reasons[:50]])
 
@@ -140,14 +152,15 @@ def _sample(batch: Batch, screen: Screen, failures: Work) -> dg.TableMetadataVal
     )"""
     rows = batch.session.rows(
         f"""
-        SELECT d.source_file, {sql.source_line("f")},
-               f.record_id, f.column_name, f.reason, f.value, f.action, f.message
+        SELECT d.source_file, {sql.source_line("f")}, f.column_name, f.reason, f.action
         FROM {first} AS f
         LEFT JOIN ledger.delivery AS d ON d.delivery_id = {sql.delivery_of("f")}
         ORDER BY abs(f._record), f.column_name
         """
     )
-    return _table(_SAMPLE, list({(*row[:2], *row[3:]): row for row in rows}.values()))
+    names = _declared(batch.star)
+    shown = [(file, line, names.only(column), *rest) for file, line, column, *rest in rows]
+    return _table(_SAMPLE, list(dict.fromkeys(shown)))
 
 
 def _band(batch: Batch, screen: Screen, is_failing: bool) -> dict[str, Any]:
@@ -158,6 +171,8 @@ def _band(batch: Batch, screen: Screen, is_failing: bool) -> dict[str, Any]:
         ORDER BY day DESC, _batch DESC LIMIT {_DAYS_PLOTTED}
         """
     )
+    sums = DailySums(batch.session, screen.owner)
+    rows = [(day, verdict, *sums.shown(screen.check, *figures)) for day, verdict, *figures in rows]
     days = sorted({row[0]: row for row in reversed(rows)}.values())
     failed = [day for day in days if day[1] == "failed" and is_failing]
     day, _, *figures = (failed or days)[-1]

@@ -8,17 +8,16 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self, TypeVar
 
-import dagster as dg
 from dagster_duckdb import DuckDBResource
 
 from warehouse.declarations.star import Star
 from warehouse.engines import choose_engine
 from warehouse.orchestration.connections import connected
+from warehouse.orchestration.failures import guarded
 from warehouse.orchestration.results import Report
 from warehouse.orchestration.steps import Step, build_steps
 from warehouse.pipeline.batch import Options
 from warehouse.pipeline.load import Load
-from warehouse.problems import Problem
 from warehouse.project import Project
 
 Result = TypeVar("Result")
@@ -36,7 +35,8 @@ class Run:
         memory = DuckDBResource(database=":memory:")
         engine = choose_engine(project.engine_url, project.database, lambda: connected(memory))
         self.load = Load(star, project, engine, options, on_wait)
-        self.problem: Problem | None = None
+        self.error: BaseException | None = None
+        """The first error, whole. It is for the terminal, and Dagster never sees it."""
         self._on_step = on_step
         self._worker = ThreadPoolExecutor(1)
         self._ahead: dict[str, Future[Report]] = {}
@@ -71,8 +71,7 @@ class Run:
         return self._worker.submit(announced)
 
     def _wait(self, future: Future[Result]) -> Result:
-        try:
-            return future.result()
-        except Problem as problem:
-            self.problem = self.problem or problem
-            raise dg.Failure(str(problem), allow_retries=False) from None
+        def keep(error: BaseException) -> None:
+            self.error = self.error or error
+
+        return guarded(future.result, keep)

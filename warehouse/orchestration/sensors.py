@@ -10,6 +10,7 @@ from warehouse.declarations.star import Star
 from warehouse.engines import choose_engine
 from warehouse.engines.base import Engine, Reader
 from warehouse.log.ledger import Ledger
+from warehouse.orchestration.failures import describe
 from warehouse.pipeline.closing import attempt_of
 from warehouse.pipeline.shapes import fingerprint
 from warehouse.problems import Problem
@@ -51,7 +52,7 @@ def build_sensors(star: Star, project: Project, job_name: str) -> list[dg.Sensor
                     context.update_cursor(f"{stamp} {answer.skip_message}")
                 return answer
             except Problem as problem:
-                return dg.SkipReason(str(problem))
+                return dg.SkipReason(describe(problem))
 
         return sensor
 

@@ -52,6 +52,8 @@ def conclude(
         rows={name: batch.table(f"presentation.{name}").count for name in presented}
         | batch.mart_rows,
     )
+    listed = {*(outcome.reasons or outcome.accepted)}
+    outcome.causes = [block.cause for block in blocks if block.reason in listed]
     events = gather_events(batch, batch.findings)
     # The first half is what a sensor can know without reading any file or database.
     files = [arrival for arrival in arrivals if arrival[0] in batch.state.sources]

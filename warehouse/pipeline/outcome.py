@@ -1,6 +1,18 @@
 """What became of a batch, and of each table's records."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Cause(NamedTuple):
+    """What blocks a batch, without the message, which may quote delivered values."""
+
+    screen: str
+    reason: str
+    file: str | None = None
+    line: int | None = None
+    column: str | None = None
+    failures: int = 1
 
 
 @dataclass
@@ -38,6 +50,8 @@ class Outcome:
     can_accept: bool = False
     accepted: list[str] = field(default_factory=list)
     """What would have blocked it."""
+    causes: list[Cause] = field(default_factory=list)
+    """The `reasons`, or else what was `accepted`, in the form that Dagster may keep."""
     not_judged: list[str] = field(default_factory=list)
     """Volume rules that had days before them, and too little history for any."""
     events: int = 0

@@ -7,6 +7,8 @@ from warehouse import sql
 from warehouse.declarations.errors import KEY_ERRORS, ErrorConfiguration
 from warehouse.log.changes import Changes
 from warehouse.log.work import Work
+from warehouse.pipeline.outcome import Cause
+from warehouse.records import PER_DELIVERY, PER_LINE
 
 COLUMNS = {"_record": "BIGINT"} | dict.fromkeys(
     ("record_id", "record_time", "screen", "column_name", "reason", "value", "action", "message"),
@@ -45,6 +47,7 @@ class Failure:
 @dataclass(frozen=True)
 class Block:
     reason: str
+    cause: Cause = field(repr=False)
     can_accept: bool = False
 
 
@@ -67,6 +70,7 @@ class Findings:
 
     def report(self, place: Place, failures: list[Failure]) -> None:
         rows: list[tuple[object, ...]] = []
+        files = self._files() if any(f.action == "halt" and f.record for f in failures) else {}
         for one in failures:
             # The part of the record's number keeps apart the events of one file or line.
             self.singles[one.screen, one.reason, one.action] += 1
@@ -75,7 +79,10 @@ class Findings:
             rows.append((record, one.record_id, None, one.screen, *details))
             self.failed[one.screen, one.reason, one.action] += 1
             if one.action == "halt":
-                self.blocks.append(Block(one.message, one.can_accept))
+                delivery, rest = divmod(one.record or 0, PER_DELIVERY)
+                where = files.get(delivery), rest // PER_LINE or None, one.column_name
+                cause = Cause(one.screen, one.reason, *where)
+                self.blocks.append(Block(one.message, cause, one.can_accept))
         for start in range(0, len(rows), 500):
             part = rows[start : start + 500]
             listed = Work(sql.values(COLUMNS, part), len(part))
@@ -98,9 +105,10 @@ class Findings:
             self.failed[screen, reason, action] += count
             response = self._setting(place, KEY_ERRORS[reason])[0] if reason in KEY_ERRORS else None
             if action == "halt" or response == "stop":
-                example = self._describe(failures, first, reason)
+                example, where = self._describe(failures, first, reason)
+                cause = Cause(screen, reason, *where, count)
                 others = f" ({count - 1:,} more like it)" if count > 1 else ""
-                self.blocks.append(Block(f"{screen} halts at {example}{others}", can_accept))
+                self.blocks.append(Block(f"{screen} halts at {example}{others}", cause, can_accept))
             elif response == "ignore":
                 ignored.append(reason)
             elif reason in KEY_ERRORS:
@@ -133,7 +141,8 @@ class Findings:
         if self._setting(place, "limit_action")[0] != "stop_logging":
             if room >= 0:
                 reason = f"{place.target_table} has key errors past key_error_limit={limit}."
-                self.blocks.append(Block(reason, can_accept=True))
+                cause = Cause(place.target_table, f"past key_error_limit={limit}")
+                self.blocks.append(Block(reason, cause, can_accept=True))
             return failures
         is_capped = f"reason IN ({sql.literals(KEY_ERRORS)}) AND action <> 'halt'"
         first = (
@@ -141,14 +150,24 @@ class Findings:
         )
         return Work(sql.union([failures.where(f"NOT ({is_capped})"), f"({first})"]), failures.count)
 
-    def _describe(self, failures: Work, record: int, reason: str) -> str:
-        [(source, file, line, record_id, message)] = self.changes.session.rows(
+    def _files(self) -> dict[int, str]:
+        query = "SELECT delivery_id, source || '/' || source_file FROM ledger.delivery"
+        return dict(self.changes.session.rows(query))
+
+    def _describe(
+        self, failures: Work, record: int, reason: str
+    ) -> tuple[str, tuple[str | None, int | None, str | None]]:
+        """A failure in words, and its file, line and column."""
+        [(source, file, line, column, record_id, message)] = self.changes.session.rows(
             f"""
-            SELECT d.source, d.source_file, {sql.line_of("f")}, f.record_id, f.message
+            SELECT d.source, d.source_file, {sql.line_of("f")}, f.column_name,
+                   f.record_id, f.message
             FROM {failures} AS f
             LEFT JOIN ledger.delivery AS d ON d.delivery_id = {sql.delivery_of("f")}
             WHERE f._record = {record} AND f.reason = {sql.literal(reason)}
             ORDER BY f.action <> 'halt', f.column_name LIMIT 1
             """
         )
-        return f"{source}/{file} line {line}: {message}" if file else f"{record_id}: {message}"
+        if not file:
+            return f"{record_id}: {message}", (None, None, column)
+        return f"{source}/{file} line {line}: {message}", (f"{source}/{file}", line, column)

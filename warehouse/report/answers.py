@@ -7,14 +7,20 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
+from warehouse import sql
+from warehouse.declarations.errors import KEY_ERRORS
 from warehouse.engines.base import Reader
 from warehouse.log.state import State
+from warehouse.pipeline.outcome import Cause
 from warehouse.report import search
+from warehouse.report.disclosure import DailySums, DeclaredNames
 
 DAYS_SHOWN = 90
 _WEEK = 7
 _BATCHES_SHOWN = 8
 _FAILURES_SHOWN = 5
+_CAUSES_SHOWN = 20
+_OPERATORS_WORDS = ("Accepted: ", "Rolled back: ")
 
 
 @dataclass
@@ -92,16 +98,25 @@ def answers(reader: Reader) -> dict[str, Any]:
         names = [column.split()[-1] for column in columns.split(",")]
         return [dict(zip(names, row, strict=True)) for row in rows]
 
-    batches = search.batches(reader, most=_BATCHES_SHOWN)
-    blocked = named("last_blocked", "batch_id, finished_at, reason, is_last_batch", "")
+    declared = DeclaredNames(row["definition"] for row in named("dim_screen", "definition", ""))
+    batches = [_without_messages(row) for row in search.batches(reader, most=_BATCHES_SHOWN)]
+    published = map(_without_messages, search.batches(reader, "status = 'published'"))
+    by_column = reader.rows(
+        """
+        SELECT target_table, column_name, severity, error_reason, failures, last_batch_id
+        FROM quality.errors_by_column
+        """
+    )
+    blocked = named("last_blocked", "batch_id, finished_at, is_last_batch", "")
     held = "source, count(*) AS records, min(since) AS since"
     return {
         "now": datetime.now(UTC).replace(tzinfo=None),
         "batches": batches,
         "batch_events": _events_by_batch(reader, batches[-1].batch_id),
-        "published": next(iter(search.batches(reader, "status = 'published'")), None),
+        "published": next(published, None),
         "blocked": next(iter(blocked), None),
-        "blocking": _blocking(reader, batches[0]),
+        "causes": _causes(reader, blocked[0]["batch_id"], declared) if blocked else [],
+        "rejected": _rejected(reader, batches[0], declared),
         "sources": _ranked(
             reader.rows(
                 """
@@ -110,14 +125,7 @@ def answers(reader: Reader) -> dict[str, Any]:
                 """
             )
         ),
-        "columns": _ranked(
-            reader.rows(
-                """
-                SELECT target_table, column_name, severity, error_reason, failures, last_batch_id
-                FROM quality.errors_by_column WHERE column_name IS NOT NULL
-                """
-            )
-        ),
+        "columns": _ranked(row for row in by_column if declared.only(row[1])),
         "trend": _trend(reader),
         "bands": _bands(reader) if "quality.rule_band" in present else [],
         "late": named(
@@ -142,12 +150,45 @@ def _events_by_batch(reader: Reader, first: int) -> dict[tuple[int, str], int]:
     return {(batch, severity): count for batch, severity, count in reader.rows(query)}
 
 
-def _blocking(reader: Reader, last: search.BatchRow) -> list[search.FailureRow]:
-    """The worst failures of a batch that is still blocked, less those that its reason quotes."""
+def _without_messages(batch: search.BatchRow) -> search.BatchRow:
+    """Of a batch's reason, keep only what an operator typed to accept it or to roll it back."""
+    first = (batch.reason or "").partition("\n")[0]
+    is_typed = batch.status != "blocked" and first.startswith(_OPERATORS_WORDS)
+    return batch._replace(reason=first if is_typed else None)
+
+
+def _causes(reader: Reader, batch_id: int, declared: DeclaredNames) -> list[str]:
+    """A blocked batch's halting failures, by kind. Without any, its key errors."""
+    preambles = {
+        "action = 'halt'": [],
+        f"error_reason IN ({sql.literals(KEY_ERRORS)})": [
+            "No failure halts by itself. The error configuration stops the batch at a key error, "
+            "or at their limit. These are its key errors."
+        ],
+    }
+    for condition, preamble in preambles.items():
+        rows = reader.rows(
+            f"""
+            SELECT screen, error_reason, source || '/' || source_file, min(source_line),
+                   column_name, count(*)
+            FROM quality.error WHERE batch_id = {batch_id} AND {condition}
+            GROUP BY 1, 2, 3, 5 ORDER BY min(error_event_key), 5 LIMIT {_CAUSES_SHOWN}
+            """
+        )
+        if rows:
+            return preamble + [declared.describe(Cause(*row)) for row in rows]
+    return []
+
+
+def _rejected(
+    reader: Reader, last: search.BatchRow, declared: DeclaredNames
+) -> list[tuple[str, str | None, str]]:
+    """Where the first rejected records of a batch that is still blocked are, and why."""
     if last.status != "blocked":
         return []
-    matches = search.Matches(reader, {"batch_id": [last.batch_id], "severity": ["Fatal"]})
-    return [f for f in matches.listed(_FAILURES_SHOWN) if f.message not in (last.reason or "")]
+    matches = search.Matches(reader, {"batch_id": [last.batch_id], "action": ["reject"]})
+    first = matches.listed(_FAILURES_SHOWN)
+    return [(one.place, declared.only(one.column_name), one.error_reason) for one in first]
 
 
 def _ranked(rows: Iterable[tuple[Any, ...]]) -> list[Ranked]:
@@ -177,7 +218,8 @@ def _bands(reader: Reader) -> list[Band]:
     """A run of empty days, which is one verdict, is spread over its days."""
     rows = reader.rows(
         f"""
-        SELECT target_table, rule, latest, day, last_day, verdict, value, low, high FROM (
+        SELECT target_table, rule, latest, day, last_day, verdict, value, baseline, low, high
+        FROM (
             SELECT b.*, max(last_day) OVER (PARTITION BY target_table) AS latest
             FROM quality.rule_band AS b
         ) AS b
@@ -185,8 +227,10 @@ def _bands(reader: Reader) -> list[Band]:
         """
     )
     rules: dict[tuple[str, str], dict[date, JudgedDay]] = defaultdict(dict)
-    for table, rule, latest, first, last, *figures in rows:
+    sums = {table: DailySums(reader, table) for table in {row[0] for row in rows}}
+    for table, rule, latest, first, last, verdict, *figures in rows:
+        value, _, low, high = sums[table].shown(rule, *figures)
         for back in range((latest - last).days, min((latest - first).days + 1, DAYS_SHOWN)):
             day = latest - timedelta(back)
-            rules[table, rule][day] = JudgedDay(day, *figures)
+            rules[table, rule][day] = JudgedDay(day, verdict, value, low, high)
     return [Band(*names, sorted(days.values())) for names, days in rules.items()]

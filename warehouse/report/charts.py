@@ -102,6 +102,9 @@ def describe(judged: JudgedDay) -> str:
     value, low, high = (None if figure is None else figure_text(figure) for figure in judged[2:])
     if judged.verdict == "not judged":
         return f"{value}, not judged" if value else "not judged"
+    value = value or "the value of one row"
+    if not (low or high):
+        return f"{value}, against the value of one row"
     limits = f"{low} to {high}" if low and high else f"at least {low}" if low else f"below {high}"
     return f"{value}, expected {limits}"
 

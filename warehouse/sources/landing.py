@@ -62,7 +62,8 @@ def unsorted_files(folder: Path) -> list[LandedFile]:
     try:
         return list(_walk(str(folder), ""))
     except OSError as error:
-        raise Problem(f"Cannot list {error.filename}: {error.strerror}.") from None
+        message = f"Cannot list {error.filename}: {error.strerror}."
+        raise Problem(message, is_shareable=True) from None
 
 
 def _walk(folder: str, prefix: str) -> Iterator[LandedFile]:
