@@ -16,6 +16,7 @@ from warehouse.declarations.base import Declaration, suggest
 from warehouse.declarations.columns import TIMES, name_fault, sql_type
 from warehouse.declarations.date_formats import format_fault
 from warehouse.declarations.postgres import Postgres
+from warehouse.declarations.schemas import schema_faults, unique_groups
 from warehouse.records import GRADES, Action
 
 
@@ -62,7 +63,8 @@ class Source(Declaration):
     @cached_property
     def dtypes(self) -> dict[str, pl.DataType]:
         """Each column's Polars type, as declared."""
-        declared = {name: column.dtype.type for name, column in self.schema.columns.items()}
+        columns, shared = self.schema.columns, self.schema.dtype
+        declared = {name: (shared or column.dtype).type for name, column in columns.items()}
         return dict(pl.Schema(declared, check_dtypes=False).items()) | {
             name: dtype() for name, dtype in declared.items() if isinstance(dtype, type)
         }
@@ -75,10 +77,7 @@ class Source(Declaration):
     @cached_property
     def unique(self) -> list[tuple[str, ...]]:
         """The columns, alone or together, that the schema declares unique."""
-        alone = [(name,) for name, column in self.schema.columns.items() if column.unique]
-        joint = self.schema.unique or []
-        groups = [joint] if joint and isinstance(joint[0], str) else joint
-        return [*alone, *map(tuple, groups)]
+        return unique_groups(self.schema)
 
     @property
     def sources(self) -> tuple["Source", ...]:
@@ -113,21 +112,18 @@ class Source(Declaration):
         if isinstance(self.schema, type) and issubclass(self.schema, pa.DataFrameModel):
             try:
                 self._set("schema", self.schema.to_schema())
-            except (SchemaInitError, TypeError) as error:
+            except (SchemaInitError, AttributeError, TypeError, ValueError) as error:
                 self._refuse(f"Pandera cannot read the schema: {error}")
         if not isinstance(self.schema, pa.DataFrameSchema) or not self.schema.columns:
             self._refuse("schema must be a pandera.polars model or DataFrameSchema, with columns.")
-        for name, column in self.schema.columns.items():
-            if column.regex or column.dtype is None:
-                self._refuse(f"column {name!r} needs a type and a plain name, not a pattern.")
+        if fault := next(schema_faults(self.schema), None):
+            self._refuse(fault)
+        for name in self.schema.columns:
             if sql_type(self.dtypes[name]) is None:
                 self._refuse(
                     f"column {name!r} has type {self.dtypes[name]}, which a star cannot store. "
                     "Use text, a number, a boolean, a date, a time or a timestamp."
                 )
-        owners = [self.schema, *self.schema.columns.values()]
-        if any(owner.parsers or hasattr(owner, "parser") for owner in owners):
-            self._refuse("Pandera parsers are not run. Derive or change columns in a Query.")
         if fault := name_fault(list(self.schema.columns)):
             self._refuse(f"{fault}. Choose another, and map the header to it with rename=.")
 
@@ -150,11 +146,7 @@ class Source(Declaration):
             if not (self.dtypes[name].is_numeric() or self.dtypes[name] == pl.String):
                 self._refuse(f"zero_or_blank names {name!r}, which is neither a number nor text.")
         for name in self.columns:
-            try:
-                if (default := self.default(name)) is not None:
-                    pl.DataFrame(schema=self.dtypes).select(default.cast(self.dtypes[name]))
-            except (pl.exceptions.PolarsError, TypeError):
-                self._refuse(f"the default of column {name!r} is not a {self.dtypes[name]}.")
+            self._check_default(name)
         limit: Any = self.error_limit
         is_count, is_share = (
             type(limit) is int and limit >= 0,
@@ -163,6 +155,19 @@ class Source(Declaration):
         if not (is_count or is_share or limit in (None, "default")):
             self._refuse(
                 f"error_limit cannot be {limit!r}. Give a count, a share up to 1, or None."
+            )
+
+    def _check_default(self, name: str) -> None:
+        try:
+            if (default := self.default(name)) is None:
+                return
+            pl.DataFrame(schema=self.dtypes).select(default.cast(self.dtypes[name]))
+        except (pl.exceptions.PolarsError, TypeError):
+            self._refuse(f"the default of column {name!r} is not a {self.dtypes[name]}.")
+        if not default.meta.is_row_separable(schema=self.dtypes):
+            self._refuse(
+                f"the default of column {name!r} depends on other records, and a file is read in "
+                "parts. Give a constant, or an expression over the record's own columns."
             )
 
     def _check_files(self) -> None:

@@ -10,7 +10,7 @@ import polars as pl
 from warehouse.declarations.source import Source
 from warehouse.records import REJECT
 from warehouse.screening.failures import FailedTest, FileFault, action_for, mask
-from warehouse.screening.row_checks import judged_columns
+from warehouse.screening.row_checks import present_columns
 from warehouse.screening.verdicts import Check, CheckError, checks_of
 from warehouse.screening.whole import WholeFiles
 from warehouse.sources.delivery import Delivery
@@ -28,13 +28,14 @@ class FileChecks:
 
     def judge(self, files: WholeFiles) -> None:
         """Add to the failures of the files' records, and to the faults of the files."""
-        present = judged_columns(self._source, files.delivered)
+        present = present_columns(self._source, files.delivered)
+        absent = [name for name in self._source.columns if name not in present]
         for check in self._checks:
-            if check.column is None or check.column in present:
-                _Trial(check, files).run()
+            if check.column is None or check.column in files.delivered:
+                _Trial(check, files, absent).run()
         for group in self._source.unique:
-            if columns := [name for name in group if name in present]:
-                self._find_repeats(columns, files)
+            if files.delivered.intersection(group):
+                self._find_repeats([name for name in group if name in present], files)
 
     def _find_repeats(self, columns: list[str], files: WholeFiles) -> None:
         """The first acceptable copy stays. Hashes find the few records worth comparing."""
@@ -60,8 +61,8 @@ class FileChecks:
 class _Trial:
     """One check, run on each file in turn."""
 
-    def __init__(self, check: Check, files: WholeFiles) -> None:
-        self._check, self._files = check, files
+    def __init__(self, check: Check, files: WholeFiles, absent: list[str]) -> None:
+        self._check, self._files, self._absent = check, files, absent
         self._columns: list[str] | None = None
         self._unreadable = cache(lambda *columns: files.unreadable(list(columns)))
         self._failed, self._graded = list[pl.Series](), list[pl.Series]()
@@ -83,23 +84,27 @@ class _Trial:
 
     def _judge(self, delivery: Delivery, span: slice) -> None:
         check, height = self._check, span.stop - span.start
-        values = self._files.values.slice(span.start, height)
-        failed = check.failing(values)
-        if len(failed) not in (1, height):
-            raise CheckError(
-                f"The check {check.name} gave {len(failed)} verdicts for {height} records. "
-                "It must give one for each record, or one for them all."
-            )
+        values, failed = self._run_on(self._files.values.slice(span.start, height))
+        check.require_count(len(failed), height)
         if not failed.any():
             return
+        query = check.trace(values)
         if self._columns is None:
-            self._columns = check.reads(values)
+            self._columns = check.reads(values, query)
         columns = self._columns or self._needed(values, span)
         unread = self._unreadable(check.column, *columns)[span]
         if len(failed) == height and (height > 1 or not self._is_aggregate(values)):
+            failed = check.aligned(failed, values, query)
             self._failed.append((failed & ~unread).arg_true() + span.start)
         elif not unread.any() or check.failing(values.filter(~unread)).any():
             self._fail_file(delivery, span)
+
+    def _run_on(self, values: pl.LazyFrame) -> tuple[pl.LazyFrame, pl.Series]:
+        """As in Pandera, a check does not see a column that the file lacks, unless it needs it."""
+        if self._absent:
+            with suppress(CheckError):
+                return (seen := values.drop(self._absent)), self._check.failing(seen)
+        return values, self._check.failing(values)
 
     def _needed(self, values: pl.LazyFrame, span: slice) -> list[str]:
         """Those of the columns with unreadable values that the check cannot run without."""

@@ -13,6 +13,12 @@ from warehouse.screening.portions import Portion
 from warehouse.screening.types.values import Typing
 from warehouse.screening.verdicts import CheckError, checks_of
 
+_REQUIRED = "has no value, and the schema requires one."
+_OPTIONAL = (
+    "has no value. In Pandera, `| None` and required=False only let a file leave the column out. "
+    "To allow an empty value, declare it with nullable=True."
+)
+
 
 @dataclass
 class Judged:
@@ -35,10 +41,10 @@ class RowChecks:
 
     def judge(self, portion: Portion) -> Judged:
         judged = Judged(portion, *self._typing.read(portion.raw))
-        values, present = judged.values, judged_columns(self._source, portion.raw.columns)
+        values, present = judged.values, present_columns(self._source, portion.raw.columns)
         found = [*self._missing(values, present), *self._future(values)]
         for check in self._checks:
-            if check.column in present:
+            if check.column in portion.raw.columns:
                 try:
                     failed = check.failing(values[check.column].to_frame().lazy())
                     found += [check.failure(failed, [])] if failed.any() else []
@@ -49,9 +55,10 @@ class RowChecks:
 
     def _missing(self, values: pl.DataFrame, present: list[str]) -> Iterator[FailedTest]:
         for name in present:
-            if values[name].has_nulls() and not self._source.schema.columns[name].nullable:
+            column = self._source.schema.columns[name]
+            if values[name].has_nulls() and not column.nullable:
                 action = action_for(self._source, "not_nullable", name)
-                expectation = pl.lit("has no value, and the schema requires one.")
+                expectation = pl.lit(_REQUIRED if column.required else _OPTIONAL)
                 yield FailedTest(values[name].is_null(), (name,), "Missing", action, expectation)
 
     def _future(self, values: pl.DataFrame) -> Iterator[FailedTest]:
@@ -68,8 +75,8 @@ class RowChecks:
                 )
 
 
-def judged_columns(source: Source, delivered: Iterable[str]) -> list[str]:
-    """The columns whose checks run: all but the optional ones that a file leaves out."""
+def present_columns(source: Source, delivered: Iterable[str]) -> list[str]:
+    """The columns that Pandera would see: all but the optional ones that a file leaves out."""
     declared, has = source.schema.columns, set(delivered)
     return [name for name, column in declared.items() if column.required or name in has]
 

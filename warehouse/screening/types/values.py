@@ -90,13 +90,14 @@ class Typing:
         self, values: pl.DataFrame, given: list[str], failures: list[FailedTest]
     ) -> pl.DataFrame:
         """Defaults stand in for values that are missing, never for those that are unreadable."""
-        schema, fills = self._source.schema, []
-        for name in self._kinds if schema.add_missing_columns else given:
-            default = self._source.default(name)
+        for name in self._kinds:  # In Pandera's order: a default sees those before it.
+            is_filled = name in given or self._source.schema.add_missing_columns
+            default = self._source.default(name) if is_filled else None
             if default is not None and values[name].has_nulls():
                 fill = pl.col(name).fill_null(default.cast(self._kinds[name].dtype))
-                fills.append(pl.when(~unreadable(failures, [name], values.height)).then(fill))
-        return values.with_columns(fills) if fills else values
+                is_read = ~unreadable(failures, [name], values.height)
+                values = values.with_columns(pl.when(is_read).then(fill))
+        return values
 
 
 def _kind(source: Source, name: str, timezone: str) -> Kind:

@@ -43,7 +43,8 @@ def required(source: Source) -> list[str]:
     return [
         name
         for name in expected(source)
-        if columns[name].required and not (filled and columns[name].default is not None)
+        if columns[name].required
+        and not (filled and (columns[name].nullable or columns[name].default is not None))
     ]
 
 
@@ -68,7 +69,12 @@ def labels(cells: Sequence[str]) -> list[str]:
 
 
 def match(
-    cells: Sequence[str], source: Source, needed: Iterable[str], line: int | None = None
+    cells: Sequence[str],
+    source: Source,
+    needed: Iterable[str],
+    line: int | None = None,
+    *,
+    has_order: bool = True,
 ) -> Header:
     """Place the declared columns; refuse a header that lacks a needed one or has one twice."""
     limits.check_columns(len(cells), line)
@@ -87,6 +93,8 @@ def match(
     header = Header(cells, positions, frozenset(figures))
     if missing := [name for name in needed if name not in positions]:
         raise _lacking(missing, header, line)
+    if has_order and source.schema.ordered:
+        _check_order(header, source, line)
     return header
 
 
@@ -154,6 +162,18 @@ def _is_record(cells: Sequence[str], header: Header, source: Source) -> bool:
         else source.may_be_null(name)
         for name, at in header.positions.items()
     )
+
+
+def _check_order(header: Header, source: Source, line: int | None) -> None:
+    declared = [name for name in expected(source) if name in header.positions]
+    found = sorted(declared, key=header.positions.__getitem__)
+    if found != declared:
+        raise UnreadableFile(
+            f"Its columns come as {', '.join(found)}, and the schema's ordered=True asks for "
+            f"{', '.join(declared)}. Put them in that order, or remove ordered=True.",
+            reason="SchemaDrift",
+            line=line,
+        )
 
 
 def _lacking(missing: list[str], header: Header, line: int | None) -> UnreadableFile:

@@ -30,7 +30,7 @@ def read_json_lines(path: Path, source: Source, lines: pl.Series | None) -> Iter
     for block, _ in blocks:
         rows = split(block, blocks)
         records, keys, malformed = _parse(rows, source)
-        header = headers.match(keys, source, needed if keys else ())
+        header = headers.match(keys, source, needed if keys else (), has_order=False)
         if keys:
             needed = []
         columns = {name: pl.lit(None, pl.String) for name in required}
