@@ -60,7 +60,7 @@ def test_a_failed_copy_leaves_no_half_project(tmp_path, monkeypatch):
         ("a.csv", b"", "It is empty"),
         ("a.csv", b"id,city\n1,K\xf6ln\n", "--encoding"),
         ("a.pdf", b"%PDF-1", "cannot be read"),
-        ("a.parquet", b"nonsense", "damaged"),
+        ("a.parquet", b"nonsense", "It is text"),
         ("a.csv.part", b"id\n1\n", "unfinished"),
     ],
 )

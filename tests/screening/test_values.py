@@ -14,6 +14,7 @@ from warehouse.problems import DeclarationError
 
 MONEY = pl.Decimal(12, 2)
 DAY, NOON = date(2024, 1, 31), datetime(2024, 1, 31, 12)
+END = datetime.max
 NEW_YORK = {"timezone": "America/New_York"}
 
 
@@ -43,6 +44,34 @@ SPELLINGS = [
         **same(Wrong("does not fit Int64"), "9223372036854775808", "1e30", "1e999", "9" * 60),
         "1.5e3": 1500, "\u22123": -3, "0e-9": 0, "9007199254740993.0": 9007199254740993,
     }),
+    (int, {}, {
+        **same(Wrong("decimal="), "2.000", "-12.500", "2.000-", "(2.000)"), "2000.000": 2000,
+        **same(-5, "5-", "(5)", "( 5 )", "5 -"), "5+": 5, "0.000": 0,
+        **same(Wrong("not a number"), "-5-", "(-5)", "(5", "5)", "(5-)", "()", "5--"),
+    }),
+    (int, {"round": ["x"]}, {"2.500": Wrong("decimal=")}),
+    (int, {"decimal": "."}, {"2.000": 2}),
+    (int, {"decimal": ","}, {"2.000": 2000}),
+    (MONEY, {"decimal": ","}, {"1.234,50-": Decimal("-1234.5"), "(12,50)": Decimal("-12.5")}),
+    (float, {}, {"12.50-": -12.5, "(1.500)": -1.5, "(1,500)": Wrong("decimal=")}),
+    (date, {}, {
+        **same(date.max, "9999-12-31 23:59:59", "9999-12-31 23:59:59.9999999"),
+        "45322": Wrong("date_format='excel'"), "1706659200": Wrong("date_format='epoch_s'"),
+    }),
+    (date, {"date_format": "excel"}, {
+        **same(DAY, "45322", " 45322.0", "2024-01-31", "20240131"), "2958465": date.max,
+        "45322.5": Wrong("midnight"), "60": Wrong(""), "9999999": Wrong(""),
+    }),
+    (datetime, {"date_format": "excel", **NEW_YORK}, same(NOON, "45322.29166667", "45322,291667")),
+    (datetime, {"date_format": "epoch_s", **NEW_YORK}, {
+        "1706702400": NOON, "1706702400.5": NOON.replace(microsecond=500_000),
+        "1706702400000": Wrong("epoch_s"), "-1": datetime(1969, 12, 31, 23, 59, 59),
+    }),
+    (datetime, {"date_format": "epoch_ms"}, {"1706702400000": NOON}),
+    (datetime, {"date_format": "epoch_us"}, {"1706702400000000": NOON}),
+    (datetime, NEW_YORK, same(END, "9999-12-31 23:59:59", "9999-12-31 23:59:59.9999999")),
+    (datetime, {}, {"9999-12-31 23:59:59.9999999": END, "0001-01-01 00:00+09": datetime.min}),
+    (datetime, {"round": ["x"]}, {"9999-12-31 23:59:59.9999999": END}),
     (int, {"nulls": ["-999"]}, {"-999": None, "-99": -99}),
     (int, {"round": ["x"]}, {"2.5": 3, "-2.5": -3, "2.4999": 2, "25e-1": 3, "0.4": 0, "7": 7}),
     (pl.Int8, {}, {"127": 127, "128": Wrong("Int8"), "128.0": Wrong("Int8")}),
@@ -79,13 +108,14 @@ SPELLINGS = [
         **same(DAY, "2024-01-31", " 2024-1-31 ", "2024/01/31", "31 Jan 2024", "31 JANUARY 2024"),
         **same(DAY, "31.01.2024", "31-jan-2024", "Jan 31, 2024", "January 31, 2024", "20240131"),
         **same(DAY, "2024-01-31 00:00:00", "2024-01-31T00:00:00.000Z", "2024-01-31T00:00+09:00"),
-        **same(Wrong("date_format="), "03/04/2025", "31/01/2024", "01-02-03", "31.01.24", "45322"),
+        **same(Wrong("date_format="), "03/04/2025", "31/01/2024", "01-02-03", "31.01.24"),
         **same(Wrong("calendar"), "2024-02-30", "0000-01-01", "2024-01-31 09:00", "31 Foo 2024"),
         "0001-01-01": date.min, "9999-12-31": date.max, "1 May 2024": date(2024, 5, 1),
     }),
     (date, {"date_format": "%d/%m/%Y"}, {
         **same(date(2025, 4, 3), "03/04/2025", "3/4/2025", "2025-04-03", "03/04/2025 00:00"),
-        "03/04/25": Wrong("'%d/%m/%Y'"), "04/13/2025": Wrong("calendar"),
+        "03/04/25": Wrong("'%d/%m/%Y'"), "31/01/2024": DAY,
+        "04/13/2025": Wrong("calendar, or has a time other than midnight. It was read with date_f"),
     }),
     (date, {"date_format": {"x": "%m.%d.%Y"}}, {"01.31.2024": DAY, "31.01.2024": Wrong("")}),
     (date, {"date_format": "%d/%m/%y"}, {"31/01/24": DAY, "31/01/99": date(1999, 1, 31)}),
@@ -102,7 +132,7 @@ SPELLINGS = [
         "2024-01-31 12:00:00.5": NOON.replace(microsecond=500_000),
         "2024-01-31 12:00:00.120": NOON.replace(microsecond=120_000),
         "2024-01-31 12:00:00.000001": NOON.replace(microsecond=1),
-        "2024-01-31 12:00:00.0000001": Wrong("round="), "9999-12-31 23:00-05:00": Wrong("calendar"),
+        "2024-01-31 12:00:00.0000001": Wrong("round="), "9999-12-31 23:00-05:00": END,
         "2024-1-31T120000": NOON, "2024-1-1120000": Wrong("date_format="),
         "2024-01-31 25:00": Wrong("calendar"), "2024-01-31 12:00 EST": Wrong("date_format="),
     }),
@@ -125,6 +155,9 @@ NATIVE = [
     (int, {}, pl.Float64, {12.0: 12, 2.6: Wrong("round="), 1e30: Wrong(""), nan: Wrong("")}),
     (int, {"nulls": ["-999"]}, pl.Int32, {-999: None, 1: 1}),
     (pl.Int8, {}, pl.Int64, {1: 1, 300: Wrong("Int8")}),
+    (int, {}, pl.Decimal(9, 3), {Decimal(2): 2}),
+    (int, {"round": ["x"]}, pl.Float64, {2.125: 2}),
+    (date, {"date_format": "excel"}, pl.Int64, {45322: DAY}),
     (int, {}, pl.Boolean, {True: Wrong("not a number")}),
     (int, {}, pl.Null, {None: None}),
     (int, {}, pl.List(pl.Int64), {(1, 2): Wrong("'[1,2]'"), None: None}),

@@ -74,7 +74,7 @@ def parquet(rows):
     return file.getvalue()
 
 
-def workbook(**sheets):
+def workbook(merged=(), shared=(), settings="", **sheets):
     """The bytes of an xlsx file. A sheet is a list of rows, or a dict of values by address."""
     office = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
     numbered = list(enumerate(sheets, 1))
@@ -83,14 +83,17 @@ def workbook(**sheets):
         f'<Relationship Id="r{n}" Type="{office}/worksheet" Target="worksheets/sheet{n}.xml"/>'
         for n, _ in numbered
     )
+    texts = "".join(f"<si><t>{text}</t></si>" for text in shared)
     parts = {
         "_rels/.rels": f'<Relationships><Relationship Id="r" Type="{office}/officeDocument" '
         'Target="xl/workbook.xml"/></Relationships>',
-        "xl/workbook.xml": f'<workbook xmlns:r="{office}"><sheets>{listed}</sheets></workbook>',
+        "xl/workbook.xml": f'<workbook xmlns:r="{office}"><sheets>{listed}</sheets>{settings}'
+        "</workbook>",
+        "xl/sharedStrings.xml": f"<sst>{texts}</sst>",
         "xl/_rels/workbook.xml.rels": f"<Relationships>{links}</Relationships>",
         "xl/styles.xml": '<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/></cellXfs>'
         "</styleSheet>",
-        **{f"xl/worksheets/sheet{n}.xml": _sheet(sheets[name]) for n, name in numbered},
+        **{f"xl/worksheets/sheet{n}.xml": _sheet(sheets[name], merged) for n, name in numbered},
     }
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -99,7 +102,7 @@ def workbook(**sheets):
     return file.getvalue()
 
 
-def _sheet(cells):
+def _sheet(cells, merged):
     if isinstance(cells, list):
         cells = {
             f"{chr(65 + at)}{number}": value
@@ -107,12 +110,16 @@ def _sheet(cells):
             for at, value in enumerate(row)
         }
     xml = "".join(f'<c r="{at}"{_cell(v)}</c>' for at, v in cells.items() if v is not None)
-    return f"<worksheet><sheetData><row>{xml}</row></sheetData></worksheet>"
+    merges = "".join(f'<mergeCell ref="{corners}"/>' for corners in merged)
+    data = f"<sheetData><row>{xml}</row></sheetData>"
+    return f"<worksheet>{data}<mergeCells>{merges}</mergeCells></worksheet>"
 
 
 def _cell(value):
     if isinstance(value, date):
         return f' s="1"><v>{(value - date(1899, 12, 30)).days}</v>'
+    if isinstance(value, bytes):  # The rest of the cell's XML.
+        return value.decode()
     if not isinstance(value, str):
         return f"><v>{value}</v>"
     if value.startswith("#"):

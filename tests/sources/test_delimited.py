@@ -95,9 +95,9 @@ def test_a_value_after_the_trailing_separator_is_malformed(tmp_path):
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_lines_stay_right_after_quoted_line_breaks(tmp_path, end):
-    text = HEADER + 'S1,"a,\n\n""b""",1\nS2,5" pipe,2\nS3,"c\nd",3,4\nTotal,Total,3\n'
+    text = HEADER + 'S1,"a,\n\n""b""",1\nS2,5" pipe,2\nS3,"c\nd",3,4\nTotal,Total,2\n'
     found = reading(deliver(tmp_path, text.replace("\n", end)))
-    assert found.rows == [("S1", 'a,\n\n"b"', "1"), ("S2", '5" pipe', "2"), ("Total", "Total", "3")]
+    assert found.rows == [("S1", 'a,\n\n"b"', "1"), ("S2", '5" pipe', "2"), ("Total", "Total", "2")]
     assert found.lines == [2, 5, 8]
     assert found.malformed[6][0] == 'S3,"c\nd",3,4'
 

@@ -82,10 +82,58 @@ def test_no_records_is_one_empty_chunk(tmp_path, name):
     assert (chunk.records.columns, chunk.records.height) == (["_line", *NAMES], 0)
 
 
-@pytest.mark.parametrize("name", ["1.parquet", "1.xlsx", "1.pdf", "1.zip", "1.xls", "1.tar.gz"])
+@pytest.mark.parametrize("name", ["1.pdf", "1.zip", "1.tar.gz"])
 def test_a_file_that_is_not_what_can_be_read(tmp_path, name):
     with pytest.raises(UnreadableFile, match="Deliver"):
         reading(deliver(tmp_path, CLEAN, name))
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "kind"),
+    [
+        *(("1.csv", name, "text") for name in ("1.xlsx", "1.xls", "1.parquet")),
+        *(("1.xlsx", name, "a zip archive") for name in ("1.xls", "1.csv", "1.parquet")),
+        *(("1.parquet", name, "Parquet") for name in ("1.xlsx", "1.csv")),
+        ("1.jsonl", "1.xlsx", "text"),
+    ],
+)
+def test_a_misnamed_file_is_told_which_name_works(tmp_path, right, wrong, kind):
+    path = deliver(tmp_path, WRITERS[right][0]([NAMES, *TYPED]), wrong)
+    with pytest.raises(UnreadableFile, match=f"It is {kind}") as refusal:
+        reading(path)
+    suffix = str(refusal.value).split()[-1].removesuffix(".")
+    assert reading(path.rename(path.with_suffix(suffix))).rows == ROWS
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "cause"),
+    [
+        ("<html><table>", "1.xls", "HTML or XML"),
+        (b"\xd0\xcf\x11\xe0\xa1", "1.xlsx", "xls or password-protected"),
+        (workbook(Sales=[NAMES])[:-30], "1.xlsx", "cut short"),
+        (parquet([NAMES])[:-30], "1.parquet", "cut short"),
+        (workbook(Sales=[[b' t="odd"><v>1</v>']]), "1.xlsx", "The library that reads it said"),
+    ],
+    ids=range(5),
+)
+def test_a_refusal_says_what_is_known_of_the_file(tmp_path, content, name, cause):
+    with pytest.raises(UnreadableFile, match=cause):
+        reading(deliver(tmp_path, content, name))
+
+
+def test_a_record_in_the_place_of_a_header_is_not_quoted(tmp_path):
+    with pytest.raises(UnreadableFile, match="header=False") as refusal:
+        reading(deliver(tmp_path, "sale_i7,private,4\n"))
+    assert "private" not in str(refusal.value) and "sale_i7" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "number", ["9" * 40, "-" + "9" * 5_000, "1e999", f"[{'9' * 40}.5]"], ids=len
+)
+def test_no_number_in_an_undeclared_json_key_is_too_large(tmp_path, number):
+    text = f'{{"sale_id": "{"8" * 30}", "x": {number}, "note": [{"7" * 40}], "units": 12}}'
+    found = reading(deliver(tmp_path, text, "1.jsonl"))
+    assert (found.rows, found.extra) == ([("8" * 30, f"[{'7' * 40}]", "12")], ("x",))
 
 
 def test_a_file_that_has_vanished(tmp_path):

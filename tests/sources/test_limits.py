@@ -6,6 +6,8 @@ import subprocess
 import sys
 import zipfile
 
+import duckdb
+import polars as pl
 import pytest
 
 from tests.sources.samples import HEADER, deliver, parquet, workbook
@@ -38,6 +40,13 @@ EXPECTED = {
     "bomb.csv": "200 times its size",
     "bomb.xlsx": "200 times its size",
     "sparse.xlsx": "spans more than",
+    "shared.xlsx": "200 times its size",
+    "merged.xlsx": "200 times its size",
+    "shared.parquet": "200 times its size",
+    "categories.parquet": "200 times its size",
+    "lists.parquet": "expands to more than",
+    "endless.parquet": "One row group expands",
+    "repeats.parquet": "10000 records",
     "widest.csv": "1 records",
     "unclosed.csv": "20000 records",
     "chained.csv": "0 records",
@@ -63,10 +72,34 @@ def outcomes(tmp_path_factory, pytestconfig):
         "unclosed.csv": HEADER.encode() + b'S0,"open,1\n' + record * 20_000,
         "chained.csv": HEADER + 'a","b\n' * 50_000,
     }
+    long, top_row = "x" * 32_000, names[:3]
+    files["shared.xlsx"] = workbook(
+        shared=[long], Sales=[top_row, *[(None, b' t="s"><v>0</v>')] * 30_000]
+    )
+    files["merged.xlsx"] = workbook(
+        merged=["B2:B30001"], Sales=[top_row, (1, long), *[(1,)] * 29_999]
+    )
+    one = pl.DataFrame({"sale_id": "S", "note": long, "units": 1})
+    for name, first, rows in [
+        ("shared", one, 200_000),
+        ("categories", one.cast({"note": pl.Categorical}), 200_000),
+        ("repeats", one, 10_000),
+    ]:
+        path = str(folder / f"{name}.parquet")
+        repeated = first.select(pl.all().gather([0] * rows))
+        repeated.write_parquet(path, statistics=False, row_group_size=rows)
+    duckdb.sql(
+        f"COPY (SELECT 'S' AS sale_id, ['{long}'] AS note, 1 AS units FROM range(40000))"
+        f" TO '{folder}/lists.parquet'"
+    )
+    nothing = pl.repeat(None, 30_000_000, dtype=pl.Boolean)
+    pl.select(**dict.fromkeys(top_row, nothing)).write_parquet(
+        folder / "endless.parquet", row_group_size=30_000_000
+    )
     for name, content in files.items():
         deliver(folder, content, name)
     with zipfile.ZipFile(folder / "bomb.xlsx", "a", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("xl/sharedStrings.xml", b" " * limits.FREE_EXPANSION_BYTES)
+        archive.writestr("xl/padding.xml", b" " * limits.FREE_EXPANSION_BYTES)
     command = [sys.executable, "-c", CAPPED, folder]
     return json.loads(subprocess.check_output(command, cwd=pytestconfig.rootpath))
 

@@ -83,7 +83,7 @@ def test_every_line_of_a_damaged_file_is_accounted_for(tmp_path, body, size):
     assert len(covered) == len(set(covered))
     assert {line for line, text in every.items() if text.strip(' ,"')} <= set(covered)
 
-    in_parts = patch.multiple(delimited, FEW=1, MENDING_BYTES=9)
+    in_parts = patch.multiple(delimited, MENDING_BYTES=9)
     with patch.object(chunks, "CHUNK_BYTES", size), in_parts:
         assert reading(path) == whole
         some = reading(path, lines=list(every)[::2])

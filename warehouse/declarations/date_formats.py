@@ -1,6 +1,7 @@
 """The directives of a `date_format`, and the text that each one stands for."""
 
 import re
+from collections.abc import Mapping
 
 DIRECTIVES = {
     "%Y": "[0-9]{4}",
@@ -22,6 +23,17 @@ DIRECTIVES = {
     "%p": "[AaPp][Mm]",
 }
 
+DOTTED = "%d.%m.%Y"
+"""The one format with the year last that needs no setting."""
+
+EXCEL = "excel"
+"""The `date_format` of a spreadsheet's count of days."""
+
+EPOCHS = {"epoch_s": 1_000_000, "epoch_ms": 1_000, "epoch_us": 1}
+"""Each `date_format` of Unix time, and the microseconds in its unit."""
+
+COUNTS = (EXCEL, *EPOCHS)
+
 _SYNONYMS = {
     "%F": "%Y-%m-%d",
     "%T": "%H:%M:%S",
@@ -40,21 +52,29 @@ def normal(form: str) -> str:
     return re.sub(r"(?:%z|Z)$", "", form).strip()
 
 
+def day_part(form: str) -> str:
+    """The format without its time of day."""
+    return re.sub("[ T,_-]*%[HI].*", "", normal(form))
+
+
 def is_compact(form: str) -> bool:
     """Whether two fields of digits touch, so that every field must have its full width."""
     return bool(re.search("%[YymdjHI]%[YymdjHIM]", form))
 
 
-def pattern(form: str) -> str:
+def pattern(form: str, narrower: Mapping[str, str] | None = None) -> str:
     """A regular expression, for Python and Polars alike, of the text that a format describes."""
-    parts = [DIRECTIVES.get(token) or re.escape(token) for token in _TOKEN.findall(form)]
+    directives = {**DIRECTIVES, **(narrower or {})}
+    parts = [directives.get(token) or re.escape(token) for token in _TOKEN.findall(form)]
     if is_compact(form):
-        return "".join(parts).replace("{1,", "{")
+        return "".join(parts).replace("{1,", "{").replace("0?", "0")
     return "".join(parts)
 
 
 def format_fault(form: str, *, time_of_day: bool = False) -> str | None:
     """Why values cannot be read in this format, if they cannot."""
+    if form in COUNTS and not time_of_day:
+        return None
     used = {token for token in _TOKEN.findall(normal(form)) if token.startswith("%")}
     if unknown := used - DIRECTIVES.keys():
         return f"has {min(unknown)}; the directives are {' '.join(DIRECTIVES)} and a final %z"
@@ -63,5 +83,5 @@ def format_fault(form: str, *, time_of_day: bool = False) -> str | None:
     if (time_of_day or used & _CLOCK) and not (used & {"%H", "%I"} and "%M" in used):
         return "needs both hours and minutes, as in '%H:%M' (the month is %m)"
     if not time_of_day and not (used & {"%Y", "%y"} and used & {"%m", "%b", "%B", "%j"}):
-        return "needs a year and a month, as in '%d/%m/%Y'"
+        return f"needs a year and a month, as in '%d/%m/%Y', or must be one of {', '.join(COUNTS)}"
     return None

@@ -52,7 +52,7 @@ def choose_types(table: Proposal, tallies: dict[Column, Tally]) -> None:
             )
         elif not kind and tally.spelled_null and not column.note:
             column.note = "NA, N/A or NULL stays text here. If it means no value, set nulls=."
-        if column.dtype.is_numeric() and mark and _needs(mark, tally):
+        if column.dtype.is_numeric() and mark and _needs(mark, tally, table.outline.separator):
             table.decimal = mark
     if table.decimal:
         table.notes.append(f"Some numbers can be read only with decimal={mark!r}.")
@@ -72,8 +72,8 @@ def _proven_mark(tally: Tally) -> str | None:
     return mark if point != comma and _fits(tally, NUMBERS[mark]) else None
 
 
-def _needs(mark: str, tally: Tally) -> bool:
-    is_marked = mark == "," and _has_points(tally)
+def _needs(mark: str, tally: Tally, separator: str | None) -> bool:
+    is_marked = (mark == "," or separator == ";") and _has_points(tally)
     return is_marked or tally.missed(NUMBERS[mark]) < tally.missed(NUMBERS[None])
 
 

@@ -10,8 +10,10 @@ import polars as pl
 
 from warehouse.declarations.source import Source
 from warehouse.records import PER_DELIVERY, PER_LINE, RECORD
+from warehouse.screening.date_order import DateOrder
 from warehouse.screening.failures import VALUE_LENGTH, FileFault
 from warehouse.screening.paths import check_name, path_columns
+from warehouse.screening.types.values import Typing
 from warehouse.sources.chunks import LINE, Chunk, UnreadableFile
 from warehouse.sources.delivery import Delivery
 from warehouse.sources.formats import files
@@ -20,6 +22,7 @@ SMALL_BYTES = 4 << 20
 """Files are screened together until their text comes to this much."""
 
 _WORKERS = 3
+_MOST_JOINED = 8
 _Result = TypeVar("_Result")
 
 
@@ -29,6 +32,8 @@ class Portion:
     """`_record`, and the declared columns that were delivered."""
     malformed: list[pl.DataFrame]
     """`_record`, `text` and `message`."""
+    text_bytes: int = 0
+    """At least this much text, however little room it takes while rows share it."""
 
 
 @dataclass(frozen=True)
@@ -60,8 +65,9 @@ class FileGroup:
 class Reception:
     """Reads deliveries, and keeps count of their records and of the faults in their structure."""
 
-    def __init__(self, source: Source, deliveries: Sequence[Delivery]) -> None:
+    def __init__(self, source: Source, deliveries: Sequence[Delivery], timezone: str) -> None:
         self._source, self._deliveries = source, deliveries
+        self._typing = Typing(source, timezone)
         self.read = {delivery.id: 0 for delivery in deliveries}
         self.faults: list[FileFault] = []
 
@@ -76,7 +82,8 @@ class Reception:
                 self.refuse(delivery, error)
                 continue
             if not is_whole:
-                yield FileGroup([delivery], chain(_drain(start), portions), is_large=True)
+                portions = self._with_whole_hours(chain(_drain(start), portions))
+                yield FileGroup([delivery], portions, is_large=True)
             elif start:
                 portion = _joined(start)
                 waiting.setdefault(tuple(portion.raw.schema.items()), {})[delivery] = portion
@@ -95,12 +102,28 @@ class Reception:
 
     def _portions(self, delivery: Delivery) -> Iterator[Portion]:
         check_name(self._source, delivery.name)
+        dates = DateOrder(self._source)
         for chunk in files.read(delivery.path, self._source):
+            if not chunk.is_excerpt:
+                dates.see(chunk.records)
             if chunk.extra_columns:
                 self.faults.append(self._drift(delivery, chunk.extra_columns))
             portion = as_portion(self._source, delivery, chunk)
             self.read[delivery.id] += portion.raw.height + sum(map(len, portion.malformed))
             yield portion
+        dates.check()
+
+    def _with_whole_hours(self, portions: Iterator[Portion]) -> Iterator[Portion]:
+        """Join the portions of a large file that part within an hour that came twice."""
+        held = list[Portion]()
+        for portion in portions:
+            if held and portion.raw.schema != held[0].raw.schema:
+                yield _joined([*_drain(held)])
+            held.append(portion)
+            if len(held) == _MOST_JOINED or not self._typing.ends_in_repeated_hour(portion.raw):
+                yield _joined([*_drain(held)])
+        if held:
+            yield _joined(held)
 
     def _drift(self, delivery: Delivery, extra: tuple[str, ...]) -> FileFault:
         names = ", ".join(extra)[:VALUE_LENGTH]
@@ -126,7 +149,8 @@ def as_portion(source: Source, delivery: Delivery, chunk: Chunk) -> Portion:
     if source.from_path:
         raw = raw.with_columns(path_columns(source, delivery.name))
     lines = chunk.malformed
-    return Portion(raw, [identified(lines)] if lines is not None and lines.height else [])
+    malformed = [identified(lines)] if lines is not None and lines.height else []
+    return Portion(raw, malformed, chunk.text_bytes)
 
 
 def _start_of(portions: Iterator[Portion]) -> tuple[list[Portion], bool]:
@@ -153,10 +177,12 @@ def _joined(portions: list[Portion]) -> Portion:
     if len(portions) == 1:
         return portions[0]
     raw = pl.concat([portion.raw for portion in portions], rechunk=True)
-    return Portion(raw, [lines for portion in portions for lines in portion.malformed])
+    malformed = [lines for portion in portions for lines in portion.malformed]
+    return Portion(raw, malformed, sum(portion.text_bytes for portion in portions))
 
 
 def _size(portion: Portion) -> int:
     """About what it takes in memory: its text, and a few bytes a value even if that is empty."""
     frames = [portion.raw, *portion.malformed]
-    return sum(int(frame.estimated_size()) + frame.height * frame.width for frame in frames)
+    size = sum(int(frame.estimated_size()) + frame.height * frame.width for frame in frames)
+    return max(size, portion.text_bytes)

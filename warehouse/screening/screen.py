@@ -38,7 +38,8 @@ def screen(
     source: Source, deliveries: Sequence[Delivery], folder: Path, timezone: str, now: datetime
 ) -> Screened:
     """Screen the deliveries into `folder`. `timezone` is the warehouse's; `now` is naive UTC."""
-    reception, screening = Reception(source, deliveries), _Screening(source, folder, timezone, now)
+    reception = Reception(source, deliveries, timezone)
+    screening = _Screening(source, folder, timezone, now)
     for group in reception.groups():
         records, faults = len(screening.records), len(screening.faults)
         try:

@@ -12,7 +12,7 @@ from warehouse.screening import portions
 from warehouse.screening.parts import Parts
 from warehouse.screening.paths import path_columns
 from warehouse.screening.types.rendering import as_text
-from warehouse.sources.chunks import LINE
+from warehouse.sources.chunks import LINE, POINT_OR_THOUSANDS, SEMICOLONS
 from warehouse.sources.delivery import Delivery
 from warehouse.sources.formats import files
 
@@ -63,6 +63,8 @@ def restore(source: Source, name: str, texts: pl.DataFrame, target: Path) -> Non
         if declared.required or texts["record"].str.contains(keys[column], literal=True).any()
     ]
     values = values.filter(pl.col(MALFORMED).is_null()).select(LINE, *kept).sort(LINE)
+    if texts["record"].str.contains(f'"{SEMICOLONS}":', literal=True).any():
+        values = values.with_columns(pl.lit(True).alias(SEMICOLONS))
     target.parent.mkdir(parents=True, exist_ok=True)
     values.with_columns(path_columns(source, name)).write_parquet(target)
 
@@ -70,6 +72,8 @@ def restore(source: Source, name: str, texts: pl.DataFrame, target: Path) -> Non
 def _as_json(portion: portions.Portion, source: Source) -> list[pl.DataFrame]:
     raw = portion.raw
     texts = [as_text(raw[name], source) for name in source.columns if name in raw.columns]
+    if SEMICOLONS in raw.columns and any(t.str.contains(POINT_OR_THOUSANDS).any() for t in texts):
+        texts.append(raw[SEMICOLONS])
     frames = [pl.DataFrame([raw[RECORD], *texts])] if texts else []
     frames += [lines.select(RECORD, pl.col("text").alias(MALFORMED)) for lines in portion.malformed]
     record = pl.struct(pl.exclude(RECORD)).struct.json_encode()

@@ -1,11 +1,19 @@
 """What every reader yields, and how it refuses a file."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 LINE = "_line"
+
+POINT_OR_THOUSANDS = r"[1-9][0-9]{0,2}\.[0-9]{3}"
+"""`2.000` is two in London, and two thousand in Berlin. Where a typed format leaves no doubt,
+such a number is spelled with one more zero."""
+
+SEMICOLONS = "__semicolons"
+"""A column beside the records of a file that semicolons separate, as they do where the decimal
+mark is a comma. Only its presence counts. It must stay with text that is to be screened again."""
 
 CHUNK_BYTES = 24 << 20
 """About how much input one chunk holds."""
@@ -28,10 +36,19 @@ class Chunk:
     extra_columns: tuple[str, ...] = ()
     """The file's undeclared columns, on its first chunk only."""
 
+    saying_total: pl.DataFrame | None = None
+    """`_line` and `text` of the records that have a word such as "total" in any field."""
+
+    is_excerpt: bool = False
+    """Whether these are only some of a file's records, as when rejected ones are tried again."""
+
+    text_bytes: int = 0
+    """How much text the records have, where they may share it and so look small."""
+
     def map(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> "Chunk":
         """Apply one change to both the records and the malformed lines."""
         malformed = None if self.malformed is None else change(self.malformed)
-        return Chunk(change(self.records), malformed, self.extra_columns)
+        return replace(self, records=change(self.records), malformed=malformed)
 
 
 class UnreadableFile(Exception):

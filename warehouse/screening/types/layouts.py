@@ -7,10 +7,17 @@ from itertools import compress
 
 import polars as pl
 
-from warehouse.declarations.date_formats import is_compact, normal, pattern
+from warehouse.declarations.date_formats import (
+    COUNTS,
+    DOTTED,
+    day_part,
+    is_compact,
+    normal,
+    pattern,
+)
 
 _DAYS = (
-    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%d.%m.%Y"),
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", DOTTED),
     *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d/%b/%Y", "%B %d, %Y", "%B %d %Y"),
 )
 _CLOCKS = (
@@ -100,9 +107,8 @@ class Layouts:
 def calendar_layouts(declared: str | None) -> Layouts:
     """A date, then perhaps a time and a zone. A declared format's date may stand alone too."""
     own = []
-    if declared:
-        form = normal(declared)
-        day = re.sub("[ T,_-]*%[HI].*", "", form)
+    if declared and declared not in COUNTS:
+        form, day = normal(declared), day_part(declared)
         own = [form, day] if re.search("%[Yy]", day) else [form]
     clocks = [gap + clock for gap in " T" for clock in _CLOCKS]
     return Layouts([*own, *_DAYS, "%Y%m%d%H%M%S"], [*clocks, "T%H%M%S", "_%H%M%S"], _ZONES)

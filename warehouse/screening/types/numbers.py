@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from warehouse.screening.types.kind import TEXT, Kind, evaluate
+from warehouse.sources.chunks import POINT_OR_THOUSANDS
 
+_TWO_WAYS = f"^[+\u2212-]?{POINT_OR_THOUSANDS}$"
 _WHOLE = pl.Decimal(38, 0)
 _NOT_ZERO = "^[^eE]*[1-9]"
 _SPACES = "[ '\u00a0\u2009\u2019\u202f]"
@@ -18,9 +20,13 @@ class Number(Kind):
 
     decimal: str | None
     round: bool
+    doubts_point: bool = False
+    """Whether a point before three digits may as well mark thousands, and so is not read."""
 
     def careful(self, text: pl.Series) -> pl.Series:
-        plain = evaluate(text, pl.when(TEXT.str.contains(self._grammar)).then(TEXT))
+        if text.str.contains("[)+\u2212-]$").any():
+            text = evaluate(text, _sign_first(TEXT))
+        plain = evaluate(text, pl.when(self._is_number(TEXT)).then(TEXT))
         if self.decimal:
             plain = plain.str.replace_all(_THOUSANDS[self.decimal], "")
         plain = plain.str.replace("\u2212", "-", literal=True)
@@ -31,13 +37,23 @@ class Number(Kind):
             marks = f"is not a number written with decimal={self.decimal!r}."
         else:
             marks = "could be read in two ways. Name the decimal mark: decimal=',' or decimal='.'."
+        text = _sign_first(TEXT)
         return (
-            pl.when(TEXT.str.contains(self._grammar))
+            pl.when(self._is_number(text))
             .then(pl.lit(self._misfit))
-            .when(TEXT.str.contains(f"^[+-]?[0-9]*(?:(?:[.,]|{_SPACES})[0-9]+)+$"))
+            .when(text.str.contains(f"^[+\u2212-]?[0-9]*(?:(?:[.,]|{_SPACES})[0-9]+)+$"))
             .then(pl.lit(marks))
             .otherwise(pl.lit("is not a number."))
         )
+
+    def _is_number(self, text: pl.Expr) -> pl.Expr:
+        fits = text.str.contains(self._grammar)
+        return fits & ~text.str.contains(_TWO_WAYS) if self.doubts_point else fits
+
+    def _if_plainly_sure(self, text: pl.Expr, fits: pl.Expr) -> pl.Expr:
+        """A short cut: it leaves every point before three characters to the careful way."""
+        point = text.cast(pl.Binary).bin.get(-4, null_on_oob=True)
+        return fits & point.ne_missing(ord(".")) if self.doubts_point else fits
 
     def _fit(self, plain: pl.Series) -> pl.Series:
         """Read numbers that have a point for a mark, no grouping, and perhaps an exponent."""
@@ -79,7 +95,7 @@ class Exact(Number):
         if scale in (1, 2) and sample[-scale - 1 : -scale] == mark:  # No room for an `e-1`.
             fits = text.cast(pl.Binary).bin.get(-scale - 1, null_on_oob=True) == ord(mark)
         else:
-            fits = text.str.contains(self._fitting(self._mark))
+            fits = self._if_plainly_sure(text, text.str.contains(self._fitting(self._mark)))
         return pl.when(fits).then(self._pointed(text).cast(self._parsed, strict=False))
 
     def convert(self, value: pl.Expr, given: pl.DataType) -> pl.Expr | None:
@@ -116,7 +132,7 @@ class Float(Number):
         is_safe &= (value != 0) | (text.str.len_bytes() < len("1e-46"))  # It cannot underflow.
         if self.decimal == ",":
             is_safe &= ~text.str.contains(".", literal=True)
-        return pl.when(is_safe).then(value)
+        return pl.when(self._if_plainly_sure(text, is_safe)).then(value)
 
     def convert(self, value: pl.Expr, given: pl.DataType) -> pl.Expr | None:
         return pl.when(value.is_finite()).then(value) if given == self.dtype else None
@@ -131,6 +147,12 @@ class Float(Number):
             fits &= whole.is_null() | (whole == held) | (whole == shown)
             fits &= (value != 0) | ~TEXT.str.contains(_NOT_ZERO)
         return evaluate(plain, pl.when(fits).then(value))
+
+
+def _sign_first(text: pl.Expr) -> pl.Expr:
+    """Accounts write -5 as `5-` or `(5)`."""
+    text = text.str.replace(r"^\(\s*([0-9.,].*?)\s*\)$", "-${1}")
+    return text.str.replace("^([0-9.,].*?) ?([+\u2212-])$", "${2}${1}")
 
 
 def _places(text: pl.Expr) -> pl.Expr:

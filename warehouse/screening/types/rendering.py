@@ -3,6 +3,7 @@
 import polars as pl
 
 from warehouse.declarations.source import Source
+from warehouse.sources.chunks import POINT_OR_THOUSANDS
 
 _DAY, _CLOCK = "%Y-%m-%d", "%H:%M:%S%.f"
 _LAST_DAY = 95_000_000
@@ -19,6 +20,8 @@ def as_text(values: pl.Series, source: Source) -> pl.Series:
             text = text.str.strip_suffix(".0")
         if source.decimal == "," and source.dtypes[values.name].is_numeric():
             return text.str.replace(".", ",", literal=True)
+        if source.dtypes[values.name].is_integer():
+            return text.str.replace(f"^-?{POINT_OR_THOUSANDS}$", "${0}0")
         return text
     if dtype in (pl.Date, pl.Datetime):
         if getattr(dtype, "time_zone", None) and source.dtypes[values.name] != pl.Date:

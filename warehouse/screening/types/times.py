@@ -6,12 +6,22 @@ from typing import Literal
 
 import polars as pl
 
+from warehouse.declarations.date_formats import COUNTS, EPOCHS, EXCEL
 from warehouse.screening.types.kind import NOTHING, TEXT, Kind, evaluate
 from warehouse.screening.types.layouts import Layout, Layouts, calendar_layouts, clock_layouts
 
 _TOO_FINE = r"\.[0-9]{6}0*[1-9]"
 _ROUNDS_UP = r"\.[0-9]{6}[5-9]"
 _MICROSECONDS = pl.Datetime("us")
+_DAY = pl.duration(days=1)
+_LAST_SECOND = datetime.max.replace(microsecond=0)
+_EXCEL_DAYS = "^[0-9]{2,7}(?:[.,][0-9]+)?$"
+_LOOKS_LIKE = {
+    EXCEL: ("a spreadsheet's count of days", "^[1-7][0-9]{4}(?:[.,][0-9]+)?$"),
+    "epoch_s": ("Unix time", r"^[0-9]{9,10}(?:\.[0-9]+)?$"),
+    "epoch_ms": ("Unix time", "^[0-9]{12,13}$"),
+    "epoch_us": ("Unix time", "^[0-9]{15,16}$"),
+}
 
 
 @dataclass(frozen=True)
@@ -22,6 +32,8 @@ class Temporal(Kind):
     round: bool
 
     def quick(self, text: pl.Expr, sample: str) -> pl.Expr:
+        if self.date_format in COUNTS:
+            return self._counted(text)
         if not (layout := self._layouts.of(sample)):
             return NOTHING
         if len(sample) != layout.width:
@@ -34,6 +46,9 @@ class Temporal(Kind):
     def careful(self, text: pl.Series) -> pl.Series:
         values = pl.Series(dtype=self.dtype).extend_constant(None, len(text))
         left = text.to_frame("text").with_row_index()
+        if self.date_format in COUNTS:
+            values = evaluate(text, self._counted(TEXT))
+            left = left.filter(values.is_null())
         left = left.filter(TEXT.str.contains(self._layouts.pattern))
         while left.height and (layout := self._layouts.of(left.item(0, "text"))):
             alike = left.filter(layout.matches(TEXT))
@@ -45,23 +60,53 @@ class Temporal(Kind):
         if self.date_format:
             unknown = f"is written neither as date_format={self.date_format!r} nor as ISO 8601."
         else:
-            unknown = f"is not written as {self._example}. Give its layout in date_format=."
+            unknown = f"is not written as {self._example}. Mend it, or set date_format=."
+        other = pl.lit(unknown)
+        for form, (kind, shape) in _LOOKS_LIKE.items():
+            if self.date_format not in COUNTS and self.dtype != pl.Time:
+                start = unknown if self.date_format else "is not a written date."
+                advice = f"{start} If it is {kind}, set date_format={form!r}."
+                other = pl.when(TEXT.str.contains(shape)).then(pl.lit(advice)).otherwise(other)
+        impossible = self._impossible
+        if self.date_format:
+            impossible = f"{impossible} It was read with date_format={self.date_format!r}."
         too_fine = "is finer than a microsecond. To round it, list the column in round=."
+        is_written = TEXT.str.contains(self._layouts.pattern)
+        if self.date_format in COUNTS:
+            is_written |= TEXT.str.contains("^-?[0-9]+(?:[.,][0-9]+)?$")
         return (
-            pl.when(~TEXT.str.contains(self._layouts.pattern))
-            .then(pl.lit(unknown))
+            pl.when(~is_written)
+            .then(other)
             .when(TEXT.str.contains(_TOO_FINE), not self.round)
             .then(pl.lit(too_fine))
-            .otherwise(pl.lit(self._impossible))
+            .otherwise(pl.lit(impossible))
         )
 
     def _read(self, text: pl.Expr, layout: Layout) -> pl.Expr:
         clock = layout.clock(text)
-        if "%.f" in layout.form and self.round:
-            clock += pl.duration(microseconds=text.str.contains(_ROUNDS_UP).cast(pl.Int8))
-        elif "%.f" in layout.form:
-            clock = pl.when(~text.str.contains(_TOO_FINE)).then(clock)
+        if "%.f" in layout.form:
+            is_end = clock == datetime.max  # Further nines say no more than "the end of time".
+            if self.round:
+                rounds_up = text.str.contains(_ROUNDS_UP) & ~is_end
+                clock += pl.duration(microseconds=rounds_up.cast(pl.Int8))
+            else:
+                clock = pl.when(~text.str.contains(_TOO_FINE) | is_end).then(clock)
         return self._value(clock, layout.offset(text) if layout.zone else None)
+
+    def _counted(self, text: pl.Expr) -> pl.Expr:
+        """Read a count of days or of seconds."""
+        if self.date_format == EXCEL:
+            days = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+            # Spreadsheets disagree about the first 60 days, since Excel gives 1900 a leap day.
+            days = pl.when(text.str.contains(_EXCEL_DAYS), days > 60).then(days)
+            seconds = pl.duration(seconds=(days * 86_400).round().cast(pl.Int64))
+            return self._value(pl.lit(datetime(1899, 12, 30)) + seconds, None)
+        unit = EPOCHS[str(self.date_format)]
+        places = len(str(unit)) - 1
+        shape = rf"^-?[0-9]{{1,{18 - places}}}(?:\.[0-9]{{0,{places}}}0*)?$"
+        count = pl.when(text.str.contains(shape)).then(text).cast(pl.Decimal(38, 6), strict=False)
+        clock = (count * unit).cast(pl.Int64).cast(_MICROSECONDS)
+        return self._value(clock, pl.duration(minutes=0))
 
     def _value(self, clock: pl.Expr, offset: pl.Expr | None) -> pl.Expr:
         """The column's value for a naive date and time, and the offset written after it."""
@@ -81,7 +126,8 @@ class Temporal(Kind):
 
 
 class Date(Temporal):
-    """A day as it is written, whatever the zone. A time after it must be midnight."""
+    """A day as it is written, whatever the zone. A time after it must be midnight, or
+    the last second of the year 9999."""
 
     def convert(self, value: pl.Expr, given: pl.DataType) -> pl.Expr | None:
         if given == pl.Date:
@@ -91,7 +137,9 @@ class Date(Temporal):
         return None
 
     def _value(self, clock: pl.Expr, offset: pl.Expr | None) -> pl.Expr:
-        return pl.when(clock == clock.dt.date()).then(_in_calendar(clock).dt.date())
+        clock = _in_calendar(clock)
+        day = clock.dt.date()
+        return pl.when((clock == day) | (clock >= _LAST_SECOND)).then(day)
 
     @property
     def _impossible(self) -> str:
@@ -103,7 +151,7 @@ class Timestamp(Temporal):
     """An instant. One with no offset is read on the clocks of `zone`."""
 
     zone: str
-    ambiguous: Literal["null", "earliest"] = "null"
+    ambiguous: Literal["null", "earliest", "latest"] = "null"
 
     def convert(self, value: pl.Expr, given: pl.DataType) -> pl.Expr | None:
         if given == pl.Date:
@@ -124,7 +172,12 @@ class Timestamp(Temporal):
                 .dt.replace_time_zone(self.zone, ambiguous=self.ambiguous, non_existent="null")
                 .cast(_MICROSECONDS)
             )
-        return _in_calendar(clock).cast(self.dtype)
+        else:
+            return _in_calendar(clock).cast(self.dtype)
+        # A zone may carry the first or last day of the calendar over its edge.
+        first, last = pl.lit(datetime.min), pl.lit(datetime.max)
+        is_near = clock.is_between(first - _DAY, last + _DAY)
+        return pl.when(is_near).then(clock.clip(first, last)).cast(self.dtype)
 
     @property
     def _impossible(self) -> str:

@@ -6,12 +6,14 @@ from typing import cast
 import polars as pl
 
 from warehouse.declarations.source import Source
-from warehouse.records import RECORD
+from warehouse.records import PER_DELIVERY, RECORD
 from warehouse.screening.failures import WRONG_TYPE, FailedTest, action_for, mask, unreadable
 from warehouse.screening.types.kind import TEXT, Boolean, Kind, Text, with_columns
 from warehouse.screening.types.numbers import Exact, Float
 from warehouse.screening.types.rendering import as_text
+from warehouse.screening.types.repeated_hour import is_second_time
 from warehouse.screening.types.times import Date, TimeOfDay, Timestamp
+from warehouse.sources.chunks import SEMICOLONS
 
 NO_VALUE = r"^(?i:NA|N/A|NULL)$"
 """What means NULL in a column that is not text."""
@@ -22,22 +24,36 @@ class Typing:
 
     def __init__(self, source: Source, timezone: str) -> None:
         self._source = source
-        self._kinds = {name: _kind(source, name, timezone) for name in source.columns}
+        self._kinds, self._kinds_with_semicolons = (
+            {name: _kind(source, name, timezone, semicolons) for name in source.columns}
+            for semicolons in (False, True)
+        )
 
     def read(self, raw: pl.DataFrame) -> tuple[pl.DataFrame, list[FailedTest]]:
         """Every declared column, typed, and the values that are left NULL for being unreadable."""
         given = {
             column.name: self._prepared(column) for column in raw if column.name in self._kinds
         }
-        quick = [self._quick(name, given.get(name)) for name in self._kinds]
+        kinds = self._kinds_with_semicolons if SEMICOLONS in raw.columns else self._kinds
+        quick = [self._quick(name, kind, given.get(name)) for name, kind in kinds.items()]
         frame = with_columns(pl.DataFrame([raw[RECORD], *given.values()]), quick)
         columns, failures = [], list[FailedTest]()
-        for name in self._kinds:
+        for name, kind in kinds.items():
             values = frame[name]
             if name in given and values.null_count() > given[name].null_count():
-                values = self._read_missed(given[name], values, failures)
+                values = self._read_missed(kind, given[name], values, raw[RECORD], failures)
             columns.append(values)
         return self._filled(pl.DataFrame(columns), list(given), failures), failures
+
+    def ends_in_repeated_hour(self, raw: pl.DataFrame) -> bool:
+        """Whether the records that follow are needed to tell which hour the last ones mean."""
+        for name, kind in self._kinds.items():
+            if isinstance(kind, Timestamp) and kind.zone != "UTC" and name in raw.columns:
+                last = as_text(raw[name].drop_nulls().tail(1), self._source).str.strip_chars()
+                first = replace(kind, ambiguous="earliest").careful(last)
+                if first.count() > kind.careful(last).count():
+                    return True
+        return False
 
     def _prepared(self, column: pl.Series) -> pl.Series:
         """Text, unless it has a type that its column takes directly."""
@@ -46,8 +62,8 @@ class Typing:
         is_direct = self._kinds[column.name].convert(TEXT, column.dtype) is not None
         return column if is_direct else as_text(column, self._source)
 
-    def _quick(self, name: str, column: pl.Series | None) -> pl.Expr:
-        kind, nulls = self._kinds[name], self._source.nulls
+    def _quick(self, name: str, kind: Kind, column: pl.Series | None) -> pl.Expr:
+        nulls = self._source.nulls
         if column is None:
             return pl.lit(None, kind.dtype).alias(name)
         if column.dtype == pl.String:
@@ -60,10 +76,15 @@ class Typing:
         return value.cast(kind.dtype, strict=False).alias(name)
 
     def _read_missed(
-        self, column: pl.Series, values: pl.Series, failures: list[FailedTest]
+        self,
+        kind: Kind,
+        column: pl.Series,
+        values: pl.Series,
+        records: pl.Series,
+        failures: list[FailedTest],
     ) -> pl.Series:
         """Try every spelling on the values that the quick way missed."""
-        name, kind = column.name, self._kinds[column.name]
+        name = column.name
         is_value = ~TEXT.is_in(["", *self._source.nulls])
         if not isinstance(kind, Text):
             is_value &= ~TEXT.str.contains(NO_VALUE)
@@ -75,11 +96,10 @@ class Typing:
         found = kind.careful(text)
         if found.has_nulls() and isinstance(kind, Timestamp) and kind.zone != "UTC":
             first = replace(kind, ambiguous="earliest").careful(text)
-            if (is_repeated := found.is_null() & first.is_not_null()).any():
-                twice = pl.lit(f"came twice on the clocks of {kind.zone}; the first is taken.")
-                repeated = mask(len(values), rows.filter(is_repeated))
-                failures.append(FailedTest(repeated, (name,), "AmbiguousTime", "note", twice))
-            found = first
+            if first.count() > found.count():
+                second = replace(kind, ambiguous="latest").careful(text)
+                first, second = (values.clone().scatter(rows, each) for each in (first, second))
+                found = _settled(first, second, records, kind.zone, failures).gather(rows)
         if found.has_nulls():
             failed = mask(len(values), rows.filter(found.is_null()))
             action = action_for(self._source, name)
@@ -100,7 +120,23 @@ class Typing:
         return values
 
 
-def _kind(source: Source, name: str, timezone: str) -> Kind:
+def _settled(
+    first: pl.Series, second: pl.Series, records: pl.Series, zone: str, failures: list[FailedTest]
+) -> pl.Series:
+    """Choose between the two readings of each time that came twice, and note the choice."""
+    is_second = is_second_time(records // PER_DELIVERY, first, second)
+    is_first = first.ne_missing(second) & ~is_second
+    for chosen, words in [
+        (is_first, "the first is taken"),
+        (is_second, "the file's order shows that it is the second"),
+    ]:
+        if chosen.any():
+            twice = pl.lit(f"came twice on the clocks of {zone}; {words}.")
+            failures.append(FailedTest(chosen, (first.name,), "AmbiguousTime", "note", twice))
+    return second.zip_with(is_second, first)
+
+
+def _kind(source: Source, name: str, timezone: str, semicolons: bool) -> Kind:
     dtype, rounds, form = source.dtypes[name], name in source.round, source.format_of(name)
     match dtype:
         case pl.Boolean():
@@ -115,5 +151,6 @@ def _kind(source: Source, name: str, timezone: str) -> Kind:
         case pl.Enum():
             return Text(dtype)
     if dtype.is_numeric():
-        return (Float if dtype.is_float() else Exact)(dtype, source.decimal, rounds)
+        doubts = (semicolons or dtype.is_integer()) and not (source.decimal or source.database)
+        return (Float if dtype.is_float() else Exact)(dtype, source.decimal, rounds, doubts)
     return Text(pl.String())

@@ -14,7 +14,6 @@ from warehouse.sources.chunks import UnreadableFile
 
 CR, LF = b"\r\n"
 WORTH_A_THREAD = 1 << 20
-SKIMMED_BYTES = 4 << 20
 
 
 class BlockFault(Exception):
@@ -31,13 +30,11 @@ class Blocks:
     Whoever consumes a block counts its lines anyway, so it is they who keep `line` up to date.
     """
 
-    def __init__(self, path: Path, encoding: str, *, skims: bool = False) -> None:
-        """One who `skims` parses few lines, and is faster with blocks that fit in a cache."""
+    def __init__(self, path: Path, encoding: str) -> None:
         self.line = 1
         """The number of the first line that has not been dealt with."""
         self._held = b""
-        size = min(chunks.CHUNK_BYTES, SKIMMED_BYTES) if skims else chunks.CHUNK_BYTES
-        blocks = _whole_lines(_utf8(_unpacked(path, size), encoding))
+        blocks = _whole_lines(_utf8(_unpacked(path, chunks.CHUNK_BYTES), encoding))
         self._blocks = _ahead(blocks) if path.stat().st_size > WORTH_A_THREAD else blocks
 
     def __iter__(self) -> Iterator[tuple[bytes, bool]]:

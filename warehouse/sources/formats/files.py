@@ -1,11 +1,14 @@
 """Read one delivered file, whatever its format, and turn every failure into a refusal."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from zipfile import BadZipFile
 
 import polars as pl
+from python_calamine import CalamineError
 
 from warehouse.declarations.source import Source
 from warehouse.sources.chunks import EMPTY, LINE, Chunk, UnreadableFile
@@ -14,8 +17,7 @@ from warehouse.sources.formats.json_lines import read_json_lines
 from warehouse.sources.formats.parquet import read_parquet
 from warehouse.sources.formats.sheets import read_sheet
 
-Reader = Callable[[Path, Source, pl.Series | None], Iterator[Chunk]]
-"""Given lines, a reader may leave out the records on other lines."""
+Reader = Callable[[Path, Source], Iterator[Chunk]]
 
 TEXT_READERS = (read_delimited, read_json_lines)
 _READERS: dict[str, Reader] = {
@@ -27,19 +29,20 @@ _OTHER_SUFFIXES = (
     ".7z .avro .bz2 .db .doc .docx .htm .html .jpeg .jpg .md .ods .orc .pdf .png .rar .sqlite "
     ".tar .tgz .xls .xlsb .xml .xz .yaml .yml .zip .zst"
 )
+_ZIP, _PARQUET, _GZIP = b"PK\x03\x04", b"PAR1", b"\x1f\x8b"
 _OTHER_SIGNATURES = {
     b"%PDF-": "a PDF",
-    b"PK\x03\x04": "a zip archive or a workbook",
     b"\xd0\xcf\x11\xe0": "an xls or password-protected workbook",
-    b"PAR1\x15": "Parquet under another name",
 }
+_MARKUP = re.compile(rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:\?xml|!doctype|html|table|meta|head)")
+_TEXT = re.compile(rb"\xff\xfe.*|\xfe\xff.*|[^\0-\x08\x0e-\x19]*", re.DOTALL)
 
 
 def read(path: Path, source: Source, lines: pl.Series | None = None) -> Iterator[Chunk]:
     """Yield the file's records in order; with `lines`, only those that start on these lines."""
     with refusing():
         before, chunk = _version(path), None
-        for index, chunk in enumerate(reader_of(path)(path, source, lines)):
+        for index, chunk in enumerate(reader_of(path)(path, source)):
             yield _narrowed(replace(chunk, extra_columns=()) if index else chunk, lines)
         if chunk is None:
             raise UnreadableFile(EMPTY)
@@ -65,23 +68,42 @@ def _version(path: Path) -> tuple[int, int]:
 
 
 def reader_of(path: Path) -> Reader:
+    """The name chooses the reader. A file whose first bytes say otherwise is refused."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix in _OTHER_SUFFIXES.split():
-        raise _other_kind(f"a {suffix} file")
-    reader = _READERS.get(suffix, read_delimited)
+    reader = None if suffix in _OTHER_SUFFIXES.split() else _READERS.get(suffix, read_delimited)
     with path.open("rb") as file:
-        start = file.read(8)
+        start = file.read(512)
     if not start:
         raise UnreadableFile(EMPTY)
     for signature, kind in _OTHER_SIGNATURES.items():
-        if start.startswith(signature) and reader in TEXT_READERS:
+        if start.startswith(signature):
             raise _other_kind(kind)
-    return reader
+    if start.startswith(_ZIP):
+        if reader is read_sheet:
+            return reader
+        if suffix != ".xlsb" and (b"xl/" in start or suffix == ".xls"):
+            raise _misnamed("a zip archive, as an xlsx workbook is", "If it is one, end", ".xlsx")
+        raise _other_kind("a zip archive, or a document that is stored as one")
+    if start.startswith(_PARQUET + b"\x15") and reader is not read_parquet:
+        raise _misnamed("Parquet", "End", ".parquet")
+    if reader in TEXT_READERS or (reader is read_parquet and start.startswith(_PARQUET)):
+        return reader
+    if _MARKUP.match(start):
+        raise _other_kind("HTML or XML")
+    if reader and start.startswith(_GZIP):
+        raise UnreadableFile("It is gzipped, which only text may be. Unpack it.")
+    if (reader or suffix == ".xls") and _TEXT.fullmatch(start):
+        raise _misnamed("text", "End", ".jsonl" if start.lstrip().startswith(b"{") else ".csv")
+    raise _other_kind(f"not in the format of {suffix} files" if reader else f"named as {suffix}")
+
+
+def _misnamed(kind: str, verb: str, suffix: str) -> UnreadableFile:
+    return UnreadableFile(f"It is {kind}, whatever its name says. {verb} its name with {suffix}.")
 
 
 def _other_kind(kind: str) -> UnreadableFile:
     return UnreadableFile(
-        f"It is {kind}, which cannot be read. Deliver .csv, .jsonl, .parquet or .xlsx, "
+        f"It is {kind}, and cannot be read. Deliver .csv, .jsonl, .parquet or .xlsx, "
         "or leave the file out with files=."
     )
 
@@ -104,5 +126,12 @@ def _on_lines(frame: pl.DataFrame, lines: pl.Series) -> pl.DataFrame:
 def _refusal(error: BaseException) -> UnreadableFile:
     if isinstance(error, OSError) and error.strerror:
         return UnreadableFile(f"It cannot be read: {error.strerror}. Check it, and load again.")
-    cause = str(error).partition("\n")[0][:200] or type(error).__name__
-    return UnreadableFile(f"It is damaged or cut short ({cause}). Deliver it again.")
+    cause = str(error).partition("\n")[0]
+    if not isinstance(error, CalamineError):  # What the others quote may be a delivered value.
+        cause = re.sub(r"""(?<!\w)["'`].*["'`]|["`].*""", "...", cause)
+    cause = cause[:200] or type(error).__name__
+    if isinstance(error, EOFError | BadZipFile):
+        return UnreadableFile(f"It is damaged or cut short ({cause}). Deliver it again.")
+    return UnreadableFile(
+        f"The library that reads it said: {cause}. Deliver it again, or in another format."
+    )

@@ -177,16 +177,20 @@ def _check_order(header: Header, source: Source, line: int | None) -> None:
 
 
 def _lacking(missing: list[str], header: Header, line: int | None) -> UnreadableFile:
-    found = ", ".join(repr(cell[:40]) for cell in header.cells[:20]) or "none"
-    near = get_close_matches(missing[0], header.extra, n=1) or ["<header>"]
-    remedy = f"If it has another name, set rename={{{near[0]!r}: {missing[0]!r}}}."
+    """A row that names no declared column may be a record, so nothing of it is quoted."""
     if line and not header.positions:
-        remedy += (
-            " If the file has no header, set header=False; for an unusual separator, separator=."
+        found = "No row names any declared column"
+        remedy = (
+            f"If it has another name, set rename={{'<header>': {missing[0]!r}}}. "
+            "If the file has no header, set header=False; for an unusual separator, separator=."
         )
+    else:
+        cells = ", ".join(repr(cell[:40]) for cell in header.cells[:20]) or "none"
+        near = get_close_matches(missing[0], header.extra, n=1) or ["<header>"]
+        found = f"The headers are {cells}"
+        remedy = f"If it has another name, set rename={{{near[0]!r}: {missing[0]!r}}}."
     return UnreadableFile(
-        f"A required column is missing: {', '.join(map(repr, missing))}. "
-        f"The headers are {found}. {remedy}",
+        f"A required column is missing: {', '.join(map(repr, missing))}. {found}. {remedy}",
         reason="SchemaDrift",
         line=line,
         column=missing[0],

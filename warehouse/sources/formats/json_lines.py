@@ -9,7 +9,7 @@ import polars as pl
 
 from warehouse.declarations.source import Source
 from warehouse.sources import limits
-from warehouse.sources.chunks import LINE, Chunk, UnreadableFile
+from warehouse.sources.chunks import LINE, POINT_OR_THOUSANDS, Chunk, UnreadableFile
 from warehouse.sources.formats import headers, json_text
 from warehouse.sources.formats.blocks import Blocks
 
@@ -17,12 +17,14 @@ SAMPLE_RECORDS = 1_000
 """Undeclared keys are looked for in this many records."""
 
 KEY = rf"{json_text.STRING}\s*:"
+_OUTSIZE_NUMBER = rf"({json_text.STRING})|([0-9])(?:[0-9]{{18,}}|[0-9.]*[eE][-+]?[0-9]+)"
+"""The parser refuses one even if nobody reads it. Those of declared keys are quoted by then."""
 TEXT = pl.col("text")
 NOT_AN_OBJECT = "The line is not one JSON object. Write each record whole, on a line of its own."
 TWO_VALUES = "The record has two values for the key {}. Give each a key of its own."
 
 
-def read_json_lines(path: Path, source: Source, lines: pl.Series | None) -> Iterator[Chunk]:
+def read_json_lines(path: Path, source: Source) -> Iterator[Chunk]:
     blocks = Blocks(path, source.encoding)
     required = headers.required(source)
     # Writers leave out a key whose value is null, so only the others can be found missing.
@@ -68,6 +70,7 @@ def _parse(rows: pl.DataFrame, source: Source) -> tuple[pl.DataFrame, list[str],
     try:
         records = _decode(exact.filter(is_sound), schema)
     except pl.exceptions.ComputeError:
+        exact = exact.str.replace_all(_OUTSIZE_NUMBER, "${1}${2}")
         is_sound &= exact.str.json_path_match("$").is_not_null()
         records = _decode(exact.filter(is_sound), schema)
     records = _nested_as_written(records, rows["text"].filter(is_sound), spellings)
@@ -137,6 +140,8 @@ def _numbers_as_text(keys: dict[str, str], source: Source) -> pl.Expr:
         numeric = [key for key, name in keys.items() if source.dtypes[name].is_numeric()]
         fraction = member(numeric, r"(-?[0-9]+)\.([0-9]+(?:[eE][-+]?[0-9]+)?)")
         text = text.str.replace_all(fraction, '$1"$2,$3"')
+    elif whole := [key for key, name in keys.items() if source.dtypes[name].is_integer()]:
+        text = text.str.replace_all(member(whole, rf"(-?{POINT_OR_THOUSANDS})\b"), '$1"${2}0"')
     inexact = member(list(keys), r"(-?[0-9]+[.eE][-+.eE0-9]+|-?[0-9]{19,})")
     return text.str.replace_all(inexact, '$1"$2"')
 

@@ -9,14 +9,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median_low
 
-import polars as pl
-
 from warehouse.sources import limits
 from warehouse.sources.chunks import EMPTY, LINE, UnreadableFile
-from warehouse.sources.formats import files, json_lines, sheets
+from warehouse.sources.formats import files, json_lines, parquet_footer, sheets
 from warehouse.sources.formats.blocks import Blocks
 from warehouse.sources.formats.csv import dialect
 from warehouse.sources.formats.parquet import read_parquet
+from warehouse.sources.formats.workbook import Workbook
 
 _FIGURE = re.compile(r"\s*(?!(?:19|20)\d\d\s*$)[-+]?\d[-+\d.,:/ TZ]*")
 """A number or a time. A year is not one, since it may head a column."""
@@ -40,8 +39,7 @@ def outlines(path: Path, encoding: str) -> list[Outline]:
     with files.refusing():
         reader = files.reader_of(path)
         if reader is read_parquet:
-            schema = pl.scan_parquet(path, glob=False, hive_partitioning=False).collect_schema()
-            found = [Outline([name for name in schema if name != LINE])]
+            found = [Outline([c.name for c in parquet_footer.columns(path) if c.name != LINE])]
         elif reader is json_lines.read_json_lines:
             found = [Outline(_keys(Blocks(path, encoding)))]
         elif reader is sheets.read_sheet:
@@ -73,12 +71,11 @@ def _regularity(rows: list[list[str]]) -> tuple[int, int]:
 
 
 def _of_sheets(path: Path) -> list[Outline]:
-    workbook = sheets.open_workbook(path)
-    names = sheets.visible_sheets(workbook)
+    workbook = Workbook(path)
+    names = workbook.visible
     return [
-        replace(_of_rows(sheets.top_rows(sheet)), sheet=name if names[1:] else None)
+        replace(_of_rows(sheets.top_rows(workbook.load(name))), sheet=name if names[1:] else None)
         for name in names
-        if (sheet := workbook.get_sheet_by_name(name, load_merged_cells=False)).start is not None
     ]
 
 

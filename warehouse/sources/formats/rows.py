@@ -6,6 +6,7 @@ Those are blank rows, totals, repeats of the header, and rows with values past t
 import polars as pl
 
 from warehouse.sources.chunks import LINE, Chunk, UnreadableFile
+from warehouse.sources.formats import totals
 from warehouse.sources.formats.headers import Header, fold, is_like
 
 _TOTAL = r"(?:(?:grand|sub)[ -]?)?totals?|sum|summe|gesamt|totale|totaal|totalt"
@@ -20,7 +21,11 @@ def field_names(width: int) -> list[str]:
 
 
 def to_chunk(
-    grid: pl.DataFrame, header: Header, separator: str, malformed: pl.DataFrame | None = None
+    grid: pl.DataFrame,
+    header: Header,
+    separator: str,
+    malformed: pl.DataFrame | None,
+    may_say_total: bool = True,
 ) -> Chunk:
     fields = field_names(grid.width - 1)
     beyond = fields[len(header.cells) :]
@@ -38,7 +43,14 @@ def to_chunk(
         strays = strays.drop_nulls("message")
         malformed = strays if malformed is None else malformed.merge_sorted(strays, LINE)
     columns = [grid[str(at)].alias(name) for name, at in header.positions.items()]
-    return Chunk(pl.DataFrame([grid[LINE], *columns]), malformed)
+    saying = _saying_total(grid, fields, separator) if may_say_total and header.figures else None
+    return Chunk(pl.DataFrame([grid[LINE], *columns]), malformed, saying_total=saying)
+
+
+def _saying_total(grid: pl.DataFrame, fields: list[str], separator: str) -> pl.DataFrame | None:
+    saying = grid.filter(pl.any_horizontal(pl.col(fields).str.contains(totals.WORDS)))
+    text = pl.concat_str(pl.col(fields).fill_null(""), separator=separator)
+    return saying.select(LINE, text=text) if saying.height else None
 
 
 def _refuse_other_columns(grid: pl.DataFrame, header: Header) -> None:
@@ -68,7 +80,7 @@ def _strays(grid: pl.DataFrame, header: Header, fields: list[str], separator: st
     beyond = pl.col(fields[width:]).str.contains(r"\S")
     message = (
         pl.when(pl.col("row").str.contains(total))
-        .then(pl.lit("This is a totals row, not a record. Export the file without totals."))
+        .then(pl.lit(totals.MESSAGE))
         .when(pl.col("row").str.strip_chars_end(_GAP).str.to_lowercase() == titles.lower())
         .then(pl.lit("This is a header, not a record. Remove it, or see header=."))
         .when(pl.any_horizontal(False, beyond))

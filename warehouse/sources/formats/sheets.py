@@ -1,40 +1,46 @@
 """Read one sheet of an xlsx workbook. Cells become text that says exactly what they hold."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date, time
-from functools import partial, reduce
-from itertools import islice
-from operator import add
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any
-from zipfile import ZipFile
+from typing import Any
 
 import polars as pl
-from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
+from python_calamine import CellError
 
 from warehouse.declarations.base import suggest
 from warehouse.declarations.source import Source
 from warehouse.sources import chunks, limits
-from warehouse.sources.chunks import LINE, Chunk, UnreadableFile
+from warehouse.sources.chunks import LINE, POINT_OR_THOUSANDS, Chunk, UnreadableFile
 from warehouse.sources.formats import headers
 from warehouse.sources.formats.rows import field_names, to_chunk
+from warehouse.sources.formats.totals import without_totals
+from warehouse.sources.formats.workbook import Sheet, Workbook
 
 BYTES_PER_CELL = 64
-EXACT_INTEGERS = 2**53
-Row = Sequence[Any]
+DIGITS = 15
+"""A spreadsheet shows and keeps so many; what lies beyond is the noise of binary arithmetic."""
+_UNCALCULATED = object()
+Row = list[Any]
 
 
-def read_sheet(path: Path, source: Source, lines: pl.Series | None) -> Iterator[Chunk]:
-    sheet = _choose(open_workbook(path), source)
-    if sheet.start is None:
-        raise UnreadableFile(f"The sheet {sheet.name!r} is empty. Name another with sheet=.")
+def read_sheet(path: Path, source: Source) -> Iterator[Chunk]:
+    sheet = _choose(Workbook(path), source)
+    return without_totals(partial(_chunks, sheet, source), source)
+
+
+def _chunks(sheet: Sheet, source: Source) -> Iterator[Chunk]:
+    if (start := sheet.cells.start) is None:
+        raise UnreadableFile(f"The sheet {sheet.cells.name!r} is empty. Name another with sheet=.")
     header, skipped = _header(sheet, source)
-    rows: Iterator[Row] = islice(_rows(sheet), skipped, None)
-    if not source.header and sheet.width < len(header.cells):  # Its first columns may be empty.
-        rows = map(partial(add, [None] * sheet.start[1]), rows)
-    size = 1 + chunks.CHUNK_BYTES // (BYTES_PER_CELL * sheet.width)
+    # With no header, its first columns may be empty.
+    left = 0 if not source.header and sheet.cells.width < len(header.cells) else start[1]
+    rows = islice(_as_shown(sheet, skipped, left), skipped, None)
+    size = 1 + chunks.CHUNK_BYTES // (BYTES_PER_CELL * sheet.cells.width + sheet.row_bytes)
     while True:
         batch = list(islice(rows, size))
         yield _chunk(batch, skipped + 1, header, source)
@@ -43,77 +49,75 @@ def read_sheet(path: Path, source: Source, lines: pl.Series | None) -> Iterator[
             return
 
 
-def open_workbook(path: Path) -> CalamineWorkbook:
-    with path.open("rb") as file:
-        _check_size(file, path.stat().st_size)
-        return CalamineWorkbook.from_filelike(file)
-
-
-def visible_sheets(workbook: CalamineWorkbook) -> list[str]:
-    sheets = workbook.sheets_metadata
-    return [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
-
-
-def top_rows(sheet: CalamineSheet) -> list[list[str]]:
+def top_rows(sheet: Sheet) -> list[list[str]]:
     """The rows that may hold the header, as text."""
-    top = islice(_rows(sheet), limits.ROWS_ABOVE_HEADER + 1)
+    top = islice(_rows(sheet), limits.ROWS_ABOVE_HEADER + 1) if sheet.cells.start else ()
     return [[_text(cell, None, None) or "" for cell in row] for row in top]
 
 
-def _rows(sheet: CalamineSheet) -> Iterator[Row]:
+def _rows(sheet: Sheet) -> Iterator[Row]:
     """From row 1, and from the first column that is in use."""
-    return sheet.iter_rows(preserve_errors=True, empty_as_none=True)
+    return sheet.cells.iter_rows(preserve_errors=True, empty_as_none=True)
 
 
-def _check_size(file: IO[bytes], packed: int) -> None:
-    """A sheet is held as a full rectangle, so one stray, distant cell can exhaust memory."""
-    with ZipFile(file) as archive:
-        limits.check_expansion(packed, sum(part.file_size for part in archive.infolist()))
-        for name in filter(re.compile(r"worksheets/[^/]*$").search, archive.namelist()):
-            with archive.open(name) as part:
-                if _area(part) > limits.SHEET_CELLS:
-                    raise UnreadableFile(
-                        f"A sheet spans more than {limits.SHEET_CELLS:,} cells, which is the "
-                        "limit. Clear any stray, distant cell, or deliver it as CSV."
-                    )
-    file.seek(0)
+def _as_shown(sheet: Sheet, first: int, left: int) -> Iterator[Row]:
+    """From row 1 and column `left`, with formulas that have no value marked. From row `first` on,
+    a merged cell's value is in each of its rows that holds anything else."""
+    indent = [None] * ((sheet.cells.start or (0, 0))[1] - left)
+    merges: dict[int, list[tuple[int, int]]] = {}
+    for (top, column), (bottom, _) in sheet.cells.merged_cell_ranges:
+        if first <= top < bottom:
+            merges.setdefault(top, []).append((column - left, bottom))
+    spread: dict[int, tuple[Any, int]] = {}
+    rows, waiting = _rows(sheet), sheet.uncalculated
+    more = (Row() for _ in range((sheet.cells.end or (0, 0))[0], max(waiting, default=0)))
+    for number, row in enumerate(chain(rows, more)):
+        row = indent + row
+        for column in waiting.get(number, ()):
+            if (at := column - left) >= 0:
+                row += [None] * (at + 1 - len(row))
+                row[at] = _UNCALCULATED
+        if spread and any(cell is not None for cell in row):
+            spread = {at: merge for at, merge in spread.items() if number <= merge[1]}
+            for at, (cell, _) in spread.items():
+                row[at] = cell
+        for at, bottom in merges.get(number, ()):
+            if 0 <= at < len(row):
+                spread[at] = row[at], bottom
+        yield row
 
 
-def _area(part: IO[bytes]) -> int:
-    """The cells from A1 to the last row and column that hold a value."""
-    letters, height, rest = {b"A"}, 0, b""
-    while piece := part.read(1 << 20):
-        cells = re.findall(rb"""\sr=["']([A-Z]+)(\d+)["'][^>/]*>""", rest + piece)
-        letters.update(column for column, _ in cells)
-        height, rest = max([height, *(int(row) for _, row in cells)]), piece[-200:]
-    return height * max(reduce(lambda n, letter: n * 26 + letter - 64, each, 0) for each in letters)
-
-
-def _choose(workbook: CalamineWorkbook, source: Source) -> CalamineSheet:
-    """The sheet that the source names, or else the only visible one with its columns."""
-    load = partial(workbook.get_sheet_by_name, load_merged_cells=False)
+def _choose(workbook: Workbook, source: Source) -> Sheet:
+    """The sheet that the source names, or else the only visible one that holds data."""
     if source.sheet is not None:
-        if source.sheet not in workbook.sheet_names:
-            hint = suggest(source.sheet, workbook.sheet_names)
+        if source.sheet not in workbook.names:
+            hint = suggest(source.sheet, workbook.names)
             raise UnreadableFile(f"It has no sheet {source.sheet!r}; see sheet=. {hint}".strip())
-        return load(source.sheet)
-    visible = visible_sheets(workbook)
-    fitting = visible[1:] and [name for name in visible if _fits(load(name), source)]
-    if len(fitting) > 1:
+        return workbook.load(source.sheet)
+    visible = workbook.visible or workbook.names[:1]
+    tables = visible[1:] and [
+        name for name in visible if _holds_data(top_rows(workbook.load(name)), source)
+    ]
+    if len(tables) > 1:
         raise UnreadableFile(
-            f"The sheets {', '.join(map(repr, fitting))} all fit the schema. Name one with sheet=."
+            f"The sheets {', '.join(map(repr, tables))} all hold data, and only one is read. "
+            f"Name it, as in sheet={tables[0]!r}. To load several, save each as a file of its own."
         )
-    return load((fitting or visible)[0])
+    return workbook.load((tables or visible)[0])
 
 
-def _fits(sheet: CalamineSheet, source: Source) -> bool:
-    try:
-        return sheet.start is not None and bool(_header(sheet, source))
-    except UnreadableFile:
-        return False
+def _holds_data(rows: list[list[str]], source: Source) -> bool:
+    """Whether these are more than notes: lines of text, or labels such as `Author:` with values."""
+    filled = [cells for row in rows if (cells := [cell for cell in row if cell.strip()])]
+    wide = [cells for cells in filled if cells[1:] and not cells[0].rstrip().endswith(":")]
+    if len(wide) > 1 or any(re.match(headers.FIGURE, cell) for cells in wide for cell in cells):
+        return True
+    if not source.header:
+        return bool(wide or (filled and len(headers.expected(source)) == 1))
+    return headers.best_row(wide if headers.required(source)[1:] else filled, source)[0] > 0
 
 
-def _header(sheet: CalamineSheet, source: Source) -> tuple[headers.Header, int]:
+def _header(sheet: Sheet, source: Source) -> tuple[headers.Header, int]:
     """The header, and the number of the row that it is on."""
     if not source.header:
         return headers.positional(source), 0
@@ -151,8 +155,13 @@ def _chunk(rows: list[Row], line: int, header: headers.Header, source: Source) -
 def _fault(cell: Any, dtype: pl.DataType) -> str | None:
     if isinstance(cell, CellError):
         return f"holds the error {cell.value}. Mend its formula, or clear it."
-    if isinstance(cell, float) and abs(cell) >= EXACT_INTEGERS and not dtype.is_float():
-        return "holds a number too long for a spreadsheet to keep. Store it as text."
+    if cell is _UNCALCULATED:
+        return "holds a formula with no saved value. Recalculate the workbook, and save it."
+    if isinstance(cell, int | float) and abs(cell) >= 1e9 and not dtype.is_float():
+        places = min(getattr(dtype, "scale", 0), 6)
+        is_cut = abs(cell) >= 10 ** (DIGITS - places) and float(f"{cell:.{DIGITS}g}") != cell
+        if is_cut or abs(cell) >= 10**DIGITS:
+            return "holds a number too long for a spreadsheet to keep. Store it as text."
     return None
 
 
@@ -161,11 +170,15 @@ def _text(cell: Any, dtype: pl.DataType | None, decimal: str | None) -> str | No
     if cell is None or isinstance(cell, str):
         return cell
     if isinstance(cell, float):
-        if cell.is_integer() and abs(cell) < EXACT_INTEGERS:
+        if cell.is_integer() and abs(cell) < 2**53:
             return str(int(cell))
-        # A spreadsheet shows 15 digits; what lies beyond is the noise of binary arithmetic.
-        digits = repr(cell) if dtype and dtype.is_float() else f"{cell:.15g}"
+        digits = repr(cell) if dtype and dtype.is_float() else f"{cell:.{DIGITS}g}"
+        is_doubted = dtype and dtype.is_integer() and not decimal
+        if is_doubted and re.fullmatch(f"-?{POINT_OR_THOUSANDS}", digits):
+            digits += "0"
         return digits.replace(".", decimal or ".") if dtype and dtype.is_numeric() else digits
+    if cell is _UNCALCULATED:
+        return None
     if isinstance(cell, date | time):
         return cell.isoformat()
     return cell.value if isinstance(cell, CellError) else str(cell).lower()

@@ -6,23 +6,21 @@ survey finds regular, or else what mending makes of it.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from warehouse.declarations.source import Source
-from warehouse.sources import chunks, limits
-from warehouse.sources.chunks import LINE, Chunk
+from warehouse.sources import limits
+from warehouse.sources.chunks import LINE, SEMICOLONS, Chunk
 from warehouse.sources.formats.blocks import CR, LF, Blocks
-from warehouse.sources.formats.csv import masks
 from warehouse.sources.formats.csv.dialect import Dialect, learn
 from warehouse.sources.formats.csv.irregular import mend
 from warehouse.sources.formats.csv.survey import QUOTE, Survey, survey
 from warehouse.sources.formats.rows import field_names, to_chunk
-
-FEW = 0.1
-"""Up to this share of a block's lines, cutting them out is cheaper than parsing them all."""
+from warehouse.sources.formats.totals import may_say_total, without_totals
 
 MENDING_BYTES = 4 << 20
 """Mending takes many times its input in memory."""
@@ -37,13 +35,19 @@ class Parsed:
     """A record whose quote the next block may close."""
 
 
-def read_delimited(path: Path, source: Source, lines: pl.Series | None) -> Iterator[Chunk]:
-    blocks = Blocks(path, source.encoding, skims=lines is not None)
+def read_delimited(path: Path, source: Source) -> Iterator[Chunk]:
+    return without_totals(partial(_chunks, path, source), source)
+
+
+def _chunks(path: Path, source: Source) -> Iterator[Chunk]:
+    blocks = Blocks(path, source.encoding)
     dialect = learn(blocks, source)
-    extra = dialect.header.extra
-    found = _every_record(blocks, dialect) if lines is None else _some(blocks, dialect, lines)
-    for chunk in found:
-        yield replace(chunk, extra_columns=extra)
+    for chunk in _every_record(blocks, dialect):
+        records = chunk.records
+        if dialect.separator == ";" and not source.decimal:
+            flag = pl.Series(SEMICOLONS, [True]).new_from_index(0, records.height)
+            records = records.hstack([flag])
+        yield replace(chunk, records=records, extra_columns=dialect.header.extra)
 
 
 def _every_record(blocks: Blocks, dialect: Dialect) -> Iterator[Chunk]:
@@ -52,42 +56,6 @@ def _every_record(blocks: Blocks, dialect: Dialect) -> Iterator[Chunk]:
         yield from _consume(block, ended, blocks, dialect)
     if blocks.line == first_line:
         yield from _consume(b"", True, blocks, dialect)
-
-
-def _some(blocks: Blocks, dialect: Dialect, lines: pl.Series) -> Iterator[Chunk]:
-    """Chunks that hold at least the records on these lines."""
-    wanted = lines.unique(maintain_order=True).to_numpy()
-    numbers: list[int] = []
-    picked = bytearray()
-    for block, ended in blocks:
-        breaks = masks.where(block, LF)
-        count = masks.total(breaks)
-        low, high = np.searchsorted(wanted, [blocks.line, blocks.line + count])
-        can_pick = high - low <= FEW * count and _has_a_record_a_line(block, dialect)
-        if can_pick:
-            for end in masks.nth_offsets(breaks, wanted[low:high] - blocks.line).tolist():
-                picked += block[block.rfind(LF, 0, end) + 1 : end + 1]
-            numbers += wanted[low:high].tolist()
-            blocks.line += count
-        if numbers and (not can_pick or len(picked) > chunks.CHUNK_BYTES):
-            yield _parse_picked(bytes(picked), numbers, dialect)
-            numbers, picked = [], bytearray()
-        if not can_pick:
-            yield from _consume(block, ended, blocks, dialect)
-    yield _parse_picked(bytes(picked), numbers, dialect)
-
-
-def _has_a_record_a_line(block: bytes, dialect: Dialect) -> bool:
-    if QUOTE not in block:
-        return True
-    shape = survey(block, dialect)
-    return shape is not None and shape.starts is None
-
-
-def _parse_picked(block: bytes, numbers: list[int], dialect: Dialect) -> Chunk:
-    parsed = _regular(block, dialect, 0, True) or _mended(block, dialect, 0, True)
-    line = pl.lit(pl.Series(LINE, numbers, pl.Int64)).gather(pl.col(LINE))
-    return parsed.chunk.map(lambda frame: frame.with_columns(line))
 
 
 def _consume(block: bytes, ended: bool, blocks: Blocks, dialect: Dialect) -> Iterator[Chunk]:
@@ -121,7 +89,7 @@ def _regular(block: bytes, dialect: Dialect, line: int, ended: bool) -> Parsed |
         grid = _grid(text, pl.Series(LINE, starts + line), dialect)
     except (pl.exceptions.ComputeError, pl.exceptions.SchemaError):
         return None
-    chunk = to_chunk(grid, dialect.header, dialect.separator)
+    chunk = to_chunk(grid, dialect.header, dialect.separator, None, may_say_total(text))
     return Parsed(chunk, shape.lines, block[shape.size :])
 
 
@@ -129,7 +97,7 @@ def _mended(block: bytes, dialect: Dialect, line: int, ended: bool) -> Parsed:
     mended = mend(block, dialect, line, ended)
     text = mended.records["text"].str.join().cast(pl.Binary).item()
     grid = _grid(text, mended.records[LINE], dialect)
-    chunk = to_chunk(grid, dialect.header, dialect.separator, mended.malformed)
+    chunk = to_chunk(grid, dialect.header, dialect.separator, mended.malformed, may_say_total(text))
     return Parsed(chunk, mended.lines, mended.unfinished)
 
 

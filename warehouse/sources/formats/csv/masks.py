@@ -39,16 +39,6 @@ def offsets(mask: Mask) -> NDArray[np.intp]:
     return np.flatnonzero(np.unpackbits(mask.view(np.uint8), bitorder="little").view(bool))
 
 
-def nth_offsets(mask: Mask, ranks: NDArray[np.int64]) -> NDArray[np.intp]:
-    """Where the set bits of these ranks are, found without visiting the others."""
-    counts = np.bitwise_count(mask)
-    running = counts.cumsum(dtype=np.int64)
-    words = np.searchsorted(running, ranks, side="right")
-    within = ranks - running[words] + counts[words]
-    bits = np.unpackbits(mask[words].view(np.uint8), bitorder="little").reshape(-1, 64)
-    return words * 64 + (bits.cumsum(axis=1, dtype=np.uint8) > within[:, None]).argmax(axis=1)
-
-
 def from_odd_to_even(mask: Mask) -> Mask:
     """Set from the first set bit up to the second, the third to the fourth...: a running XOR."""
     inside = mask.copy()
