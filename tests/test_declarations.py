@@ -61,7 +61,9 @@ MISTAKES = {
         references=[Reference(Dimension("d", source("d", "n int"), key="n"), "n")],
     ),
     "Leave out cursor=": lambda: Dimension("c", BY_CURSOR, key="item", snapshot=True),
-    "or declare 'id' in the schema": lambda: Fact("s", BY_CURSOR),
+    "or declare 'id' in the schema": lambda: Fact(
+        "s", source("t", "item", database=BY_CURSOR.database, rewritten="append")
+    ),
     "needs a column for each": lambda: Fact(
         "s", SALES, references=[Reference(CUSTOMER, ["sale", "payer"])]
     ),

@@ -19,25 +19,54 @@ def any_chunk_size(request, monkeypatch):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", request.param)
 
 
+class Server:
+    def __init__(self, programs, folder):
+        self._programs, self.folder = programs, Path(folder)
+        self._user = "nobody" if os.geteuid() == 0 else None  # The server will not run as root.
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.url = f"postgresql://loader:{PASSWORD}@127.0.0.1:{self.port}/postgres"
+        (self.folder / "password").write_text(PASSWORD)
+        if self._user:
+            shutil.chown(folder, self._user)
+        login = ["-U", "loader", "-A", "password", "--pwfile=password"]
+        self._run("initdb", "-D", "data", *login, "-E", "UTF8", "-N")
+
+    def start(self):
+        options = f"-h 127.0.0.1 -p {self.port} -k '' -F"
+        self._run("pg_ctl", "-D", "data", "-o", options, "-l", "log", "-w", "start")
+
+    def stop(self):
+        self._run("pg_ctl", "-D", "data", "-m", "immediate", "stop")
+
+    def back_up(self):
+        self._run("pg_basebackup", "-D", "backup", "-d", self.url, "-c", "fast", "-N")
+
+    def restore(self):
+        self.stop()
+        shutil.rmtree(self.folder / "data")
+        (self.folder / "backup").rename(self.folder / "data")
+        self.start()
+
+    def _run(self, program, *arguments):
+        command = [self._programs / program, *arguments]
+        subprocess.run(
+            command, cwd=self.folder, user=self._user, check=True, stdout=subprocess.DEVNULL
+        )
+
+
 @pytest.fixture(scope="session")
-def postgres_url():
-    programs = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    if programs is None:
+def postgres_server():
+    initdb = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    if initdb is None:
         pytest.skip("PostgreSQL's server is not installed")
-    user = "nobody" if os.geteuid() == 0 else None  # The server will not run as root.
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
     with tempfile.TemporaryDirectory() as folder:
+        server = Server(initdb.parent, folder)
+        server.start()
+        yield server
+        server.stop()
 
-        def run(program, *arguments):
-            command = [programs.with_name(program), "-D", "data", *arguments]
-            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
 
-        Path(folder, "password").write_text(PASSWORD)
-        if user:
-            shutil.chown(folder, user)
-        run("initdb", "-U", "loader", "-A", "password", "--pwfile=password", "-E", "UTF8", "-N")
-        options = f"-h 127.0.0.1 -p {port} -k '' -F"
-        run("pg_ctl", "-o", options, "-l", "log", "-w", "start")
-        yield f"postgresql://loader:{PASSWORD}@127.0.0.1:{port}/postgres"
-        run("pg_ctl", "-m", "immediate", "stop")
+@pytest.fixture(scope="session")
+def postgres_url(postgres_server):
+    return postgres_server.url

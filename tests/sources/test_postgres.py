@@ -113,6 +113,14 @@ def test_an_extract_goes_through_the_screens(connect, tmp_path):
     )
 
 
+@pytest.mark.parametrize("decimal", [None, ".", ","])
+def test_the_servers_numbers_have_only_one_reading(connect, tmp_path, decimal):
+    query = "SELECT n::text sale_id, '' note, n units FROM (VALUES (2.000), (1.500)) AS v (n)"
+    source = sales(database=Postgres("SALES_URL", query=query), decimal=decimal)
+    extract(source, None, tmp_path / "1.parquet")
+    assert screened(tmp_path / "1.parquet", source) == ([("2.000", None, 2)], ["WrongType"])
+
+
 MIDWAY = "SELECT n sale_id, {} note, n units FROM generate_series(1, 3) n"
 FAILURES = {
     "no URL": ("", "TABLE sales", "ConnectionLost", "SALES_URL is not set"),

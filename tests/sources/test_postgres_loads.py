@@ -7,6 +7,7 @@ import pytest
 from tests.harness import source
 from tests.sources.conftest import PASSWORD
 from warehouse import Dimension, Fact, Postgres, Query
+from warehouse.problems import DeclarationError
 
 TOTAL = "SELECT sum(n) FROM presentation.fact_sales"
 
@@ -23,17 +24,17 @@ def shop(postgres_url, monkeypatch):
 
         run("CREATE TABLE loaded_sales AS SELECT 5 AS id, 10 AS n")
         yield run
-        run("DROP TABLE loaded_sales")
+        run("DROP TABLE loaded_sales CASCADE")
 
 
-def sales(cursor):
+def sales(cursor, rewritten=None):
     database = Postgres("SHOP", table="loaded_sales", cursor=cursor)
-    return source("sales", "id int, n int", database=database)
+    return source("sales", "id int, n int", database=database, rewritten=rewritten)
 
 
 @pytest.mark.parametrize(("cursor", "key"), [(None, "id"), ("id", "id"), ("id", None)])
 def test_a_row_behind_the_mark_loads_once(site, shop, cursor, key):
-    site.declare(facts=[Fact("sales", sales(cursor), key=key)])
+    site.declare(facts=[Fact("sales", sales(cursor, None if key else "append"), key=key)])
     site.load()
     assert site.load().status == "nothing new"
     shop("INSERT INTO loaded_sales VALUES (1, 7)")
@@ -51,8 +52,8 @@ def test_a_row_behind_the_mark_loads_once(site, shop, cursor, key):
 )
 @pytest.mark.parametrize("is_queried", [False, True])
 def test_a_rewritten_table_adds_no_keyless_fact_twice(site, shop, change, is_queried):
-    query = Query("sold", "SELECT * FROM sales", [sales("id")])
-    site.declare(facts=[Fact("sales", query if is_queried else sales("id"))])
+    query = Query("sold", "SELECT * FROM sales", [sales("id", "append")])
+    site.declare(facts=[Fact("sales", query if is_queried else sales("id", "append"))])
     for row in ("6, 1), (6, 1", "7, 2", "8, 4"):
         shop(f"INSERT INTO loaded_sales VALUES ({row})")
         site.load()
@@ -63,7 +64,7 @@ def test_a_rewritten_table_adds_no_keyless_fact_twice(site, shop, change, is_que
 
 @pytest.mark.parametrize("key", [None, "id"])
 def test_a_rewritten_table_has_no_row_rejected_twice(site, shop, key):
-    site.declare(facts=[Fact("sales", sales("id"), key=key)])
+    site.declare(facts=[Fact("sales", sales("id", None if key else "append"), key=key)])
     for change in (
         "INSERT INTO {} VALUES (6, NULL)",
         "INSERT INTO {} VALUES (7, 1)",
@@ -89,6 +90,53 @@ def test_a_new_table_takes_the_rows_that_the_database_has(site, shop, cursor):
         (6,),
     ]
     assert site.value(TOTAL) == 11
+
+
+@pytest.mark.parametrize("is_queried", [False, True])
+def test_a_fact_without_a_key_cannot_take_updates_from_a_cursor(is_queried):
+    query = Query("sold", "SELECT * FROM sales", [sales("id")])
+    with pytest.raises(DeclarationError, match=r"count twice.*key=.*rewritten='replace'"):
+        Fact("sales", query if is_queried else sales("id"))
+
+
+@pytest.mark.parametrize(
+    ("cursor", "rewritten", "key"), [("id", None, "id"), (None, "replace", None)]
+)
+def test_an_updated_row_counts_once_with_either_remedy(site, shop, cursor, rewritten, key):
+    site.declare(facts=[Fact("sales", sales(cursor, rewritten), key=key)])
+    shop("INSERT INTO loaded_sales VALUES (6, 1), (7, 2)")
+    site.load()
+    shop("UPDATE loaded_sales SET n = 99 WHERE id = 5")
+    site.load()
+    assert site.value(TOTAL) == 102
+
+
+@pytest.mark.parametrize("key", [None, "id"])
+def test_a_child_table_filled_earlier_adds_its_rows_and_no_others(site, shop, key):
+    site.declare(facts=[Fact("sales", sales("id", None if key else "append"), key=key)])
+    shop("CREATE TABLE older_sales AS SELECT 1 AS id, 7 AS n")
+    for row in ("6, 1", "7, 2"):
+        shop(f"INSERT INTO loaded_sales VALUES ({row})")
+        site.load()
+    shop("ALTER TABLE older_sales INHERIT loaded_sales")
+    counts = site.load().counts["fact_sales"]
+    assert (counts.loaded, counts.unchanged, site.value(TOTAL)) == (1, 3, 20)
+
+
+@pytest.mark.parametrize("key", [None, "id"])
+def test_a_newly_declared_column_adds_no_row_twice(site, shop, key):
+    narrow = sales("id", None if key else "append")
+    shop("ALTER TABLE loaded_sales ADD till int DEFAULT 3")
+    site.declare(facts=[Fact("sales", narrow, key=key)])
+    for row in ("6, 1", "7, 2"):
+        shop(f"INSERT INTO loaded_sales VALUES ({row})")
+        site.load()
+    settings = {"database": narrow.database, "rewritten": narrow.rewritten}
+    wide = source("sales", "id int, n int, till int?", **settings)
+    site.declare(facts=[Fact("sales", wide, key=key)])
+    shop("INSERT INTO loaded_sales VALUES (8, 4)")
+    site.load()
+    assert site.value(TOTAL) == 17
 
 
 def test_a_refused_connection_blocks_the_batch_and_keeps_the_url_secret(

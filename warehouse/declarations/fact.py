@@ -38,6 +38,12 @@ class Fact(Table):
             self._refuse("changed_at, deleted_when and duplicates need key=.")
         supplier = self.source.sources[0]
         cursor = supplier.database.cursor if supplier.database else None
+        if cursor and not self.key and supplier.rewritten != "append":
+            self._refuse(
+                "with cursor=, an updated row comes again, and would count twice. Give the table's "
+                "primary key as key=. If it has none, replace cursor= with rewritten='replace' on "
+                "the source; or, if its rows are never updated, add rewritten='append'."
+            )
         if cursor and not self.key and supplier.rename.get(cursor, cursor) not in supplier.columns:
             self._refuse(
                 "nothing tells a new row from one that looks the same. "
