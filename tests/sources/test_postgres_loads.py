@@ -103,9 +103,12 @@ def test_a_fact_without_a_key_cannot_take_updates_from_a_cursor(is_queried):
     ("cursor", "rewritten", "key"), [("id", None, "id"), (None, "replace", None)]
 )
 def test_an_updated_row_counts_once_with_either_remedy(site, shop, cursor, rewritten, key):
+    site.declare(facts=[Fact("sales", sales("id", "append"))])
+    for row in ("6, 1", "7, 2"):
+        shop(f"INSERT INTO loaded_sales VALUES ({row})")
+        site.load()
     site.declare(facts=[Fact("sales", sales(cursor, rewritten), key=key)])
-    shop("INSERT INTO loaded_sales VALUES (6, 1), (7, 2)")
-    site.load()
+    site.load({"rebuild": True})
     shop("UPDATE loaded_sales SET n = 99 WHERE id = 5")
     site.load()
     assert site.value(TOTAL) == 102

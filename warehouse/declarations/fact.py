@@ -42,7 +42,8 @@ class Fact(Table):
             self._refuse(
                 "with cursor=, an updated row comes again, and would count twice. Give the table's "
                 "primary key as key=. If it has none, replace cursor= with rewritten='replace' on "
-                "the source; or, if its rows are never updated, add rewritten='append'."
+                "the source. After either, run `warehouse rebuild` if the fact has rows. If the "
+                "table's rows are never updated, just add rewritten='append' to the source."
             )
         if cursor and not self.key and supplier.rename.get(cursor, cursor) not in supplier.columns:
             self._refuse(
