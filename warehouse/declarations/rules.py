@@ -10,6 +10,9 @@ from warehouse.declarations.base import Declaration, suggest
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
+_OUTLIER = 1.5
+"""A trailing baseline leaves out a day that is this many times `within` from the week's median."""
+
 
 class Figures(NamedTuple):
     """One day of one column."""
@@ -114,10 +117,17 @@ class _NearAverage(VolumeRule):
         earlier = [history(day - timedelta(back)) for back in days_back]
         values = [self._value(figures) for figures in earlier if figures is not None]
         value = self._value(today)
-        if len(values) < len(earlier) or not (usual := (median if is_weekly else mean)(values)):
+        average = median if is_weekly else self._mean_without_outliers
+        if len(values) < len(earlier) or not (usual := average(values)):
             return Verdict(None, value)
         low, high = usual - abs(usual) * self.within, usual + abs(usual) * self.within
         return Verdict(_at_most(low, value) and _at_most(value, high), value, usual, low, high)
+
+    def _mean_without_outliers(self, values: list[float]) -> float:
+        """A spike would fail the ordinary days after it. A lasting change moves the median."""
+        middle = median(values)
+        reach = abs(middle) * self.within * _OUTLIER
+        return mean(value for value in values if abs(value - middle) <= reach)
 
     def _value(self, figures: Figures) -> float:
         return figures.total if self.measure else figures.records
