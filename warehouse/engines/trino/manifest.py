@@ -24,7 +24,7 @@ _SPELLINGS = {
 
 
 def shown_types(columns: Columns) -> dict[str, str]:
-    """Columns as Trino's readers see them, from DuckDB's types or those of a query's result."""
+    """Columns in Trino's spelling, from DuckDB's types or those of a query's result."""
     shown = {name.lower(): kind.lower() for name, kind in columns.items()}
     for pattern, spelling in _SPELLINGS.items():
         shown = {name: re.sub(pattern, spelling, kind) for name, kind in shown.items()}
@@ -32,7 +32,7 @@ def shown_types(columns: Columns) -> dict[str, str]:
 
 
 def stored_types(columns: Columns) -> dict[str, str]:
-    """Iceberg has no integers narrower than 32 bits."""
+    """Those of tables and of views. Iceberg has no integers narrower than 32 bits."""
     return {c: re.sub("tinyint|smallint", "integer", k) for c, k in shown_types(columns).items()}
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from warehouse.engines.base import SCHEMAS
 from warehouse.engines.trino.client import Client
-from warehouse.engines.trino.manifest import Manifest, StoredTable, nothing
+from warehouse.engines.trino.manifest import Manifest, StoredTable, nothing, stored_types
 from warehouse.engines.trino.pointer import POINTER
 from warehouse.engines.trino.reader import over_views
 from warehouse.sql import Columns, literals, nulls, quote, selecting
@@ -84,12 +84,13 @@ class Views:
         return self._creation(name, self._rows(table, table.columns))
 
     def _rows(self, table: StoredTable, columns: Columns, condition: str = "TRUE") -> str:
+        kinds = stored_types(columns)  # REST and JDBC catalogs refuse a view of any other type.
         if not table.stored_as:
-            return nothing(columns)
-        listed = nulls(columns)
+            return nothing(kinds)
+        listed = nulls(kinds)
         for name in columns.keys() & table.columns.keys():
             cast = "CAST" if columns[name] == table.columns[name] else "TRY_CAST"
-            listed[name] = f"{cast}({quote(name)} AS {columns[name]})"
+            listed[name] = f"{cast}({quote(name)} AS {kinds[name]})"
         stored = self.client.address.stored(table.stored_as)
         return f"""
             SELECT {selecting(listed)} FROM {stored} CROSS JOIN __star_warehouse
