@@ -23,6 +23,9 @@ SETTLE_SECONDS = 8.0
 RETRY_SECONDS = 600
 """When files are still pending after a run that crashed, the wait for another. It doubles."""
 
+DATABASE_RETRY_SECONDS = 30
+"""The same after a database has blocked the batch. It doubles up to `RETRY_SECONDS`."""
+
 _DESCRIPTIONS = {
     "late_dimensions": "Loads when a file arrives for a dimension that rows are waiting on.",
     "new_deliveries": "Loads when any other file arrives.",
@@ -83,18 +86,35 @@ def _tick(
     if not pending:
         return dg.SkipReason("No complete file is pending.")
     attempt = attempt_of(pending, fingerprint(star))
+    retry = int(min(ages) // RETRY_SECONDS).bit_length()
+    run_key = f"{attempt} after batch {ledger.state.last('batch')}, try {retry + 1}"
     if reader and ledger.state.last("batch"):
-        last = reader.value("SELECT _attempt FROM quality.batch ORDER BY batch_id DESC LIMIT 1")
+        [(batch_id, last)] = reader.rows(
+            "SELECT batch_id, _attempt FROM quality.batch ORDER BY batch_id DESC LIMIT 1"
+        )
         if last and last.startswith(attempt):
-            return dg.SkipReason("The pending files are blocked, and have not changed since.")
+            if not _may_pass_unchanged(star, reader, batch_id):
+                return dg.SkipReason("The pending files are blocked, and have not changed since.")
+            # This key names no batch, or each blocked try would start the next at once.
+            retry = int(min(*ages, RETRY_SECONDS) // DATABASE_RETRY_SECONDS).bit_length()
+            run_key = f"{attempt} blocked, try {retry + int(min(ages) // RETRY_SECONDS) + 1}"
     is_late = bool(_awaited(star, reader) & {source for source, _, _ in pending})
     if is_late != (sensor == "late_dimensions"):
         return dg.SkipReason("The other sensor takes the pending files.")
-    retry = int(min(ages) // RETRY_SECONDS).bit_length()
     return dg.RunRequest(
-        run_key=f"{attempt} after batch {ledger.state.last('batch')}, try {retry + 1}",
+        run_key=run_key,
         run_config={"resources": {"load": {"config": {"settle": SETTLE_SECONDS}}}},
     )
+
+
+def _may_pass_unchanged(star: Star, reader: Reader, batch_id: int) -> bool:
+    """A database can come back, or be mended, unseen. That is no help if a file halts the batch."""
+    databases = {source.name for source in star.sources if source.database}
+    query = f"""
+        SELECT DISTINCT source FROM quality.error_event
+        WHERE batch_id = {batch_id} AND action = 'halt' AND source_file IS NOT NULL
+    """
+    return bool(databases) and {source for (source,) in reader.rows(query)} <= databases
 
 
 def _hashed(files: list[LandedFile], ledger: Ledger) -> Iterator[tuple[LandedFile, str]]:
