@@ -1,12 +1,16 @@
 """Try a user's SQL on empty tables, so that its mistakes show before any data is read."""
 
+import re
 from collections.abc import Mapping
 
 import duckdb
 
 from warehouse.declarations.base import Declaration
 from warehouse.declarations.columns import name_fault
+from warehouse.problems import DeclarationError
 from warehouse.sql import Columns, quote
+
+_NO_TABLE = re.compile(r'Catalog Error: Table with name "?(.+?)"? does not exist')
 
 
 def one_select(owner: Declaration, sql: str) -> str:
@@ -22,8 +26,24 @@ def one_select(owner: Declaration, sql: str) -> str:
     return encoded[: ends[0] if ends else None].decode().strip() + "\n"
 
 
+class MissingTable(DeclarationError):
+    """The SQL reads a table that it was not given."""
+
+    def __init__(self, owner: Declaration, table: str) -> None:
+        super().__init__(f"{owner}: its SQL reads {table!r}, and there is no such table.")
+        self.table = table
+
+
 def result_columns(owner: Declaration, sql: str, tables: Mapping[str, Columns]) -> dict[str, str]:
     """The names and types of what `sql` returns. A bare table name means `presentation`."""
+    returned = described(owner, sql, tables)
+    if fault := name_fault([name for name, _ in returned]):
+        owner._refuse(f"{fault}. Name each column once, with AS.")
+    return dict(returned)
+
+
+def described(owner: Declaration, sql: str, tables: Mapping[str, Columns]) -> list[tuple[str, str]]:
+    """The same, whether or not a table could have such names."""
     with duckdb.connect(config={"enable_external_access": False, "threads": 1}) as db:
         db.execute("CREATE SCHEMA quality; CREATE SCHEMA presentation; USE presentation")
         for table, columns in tables.items():
@@ -32,7 +52,7 @@ def result_columns(owner: Declaration, sql: str, tables: Mapping[str, Columns]) 
         try:
             result = db.sql(sql)
         except duckdb.Error as error:
+            if missing := _NO_TABLE.match(str(error)):  # DuckDB would suggest its own tables.
+                raise MissingTable(owner, missing[1]) from None
             owner._refuse(f"its SQL cannot run. {error}")
-        if fault := name_fault(result.columns):
-            owner._refuse(f"{fault}. Name each column once, with AS.")
-        return dict(zip(result.columns, map(str, result.types), strict=True))
+        return list(zip(result.columns, map(str, result.types), strict=True))

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from warehouse.declarations.base import Declaration
-from warehouse.declarations.binding import one_select, result_columns
+from warehouse.declarations.base import Declaration, suggest
+from warehouse.declarations.binding import MissingTable, one_select, result_columns
 from warehouse.declarations.source import Source
 from warehouse.sql import quote
 
@@ -43,7 +43,14 @@ class Query(Declaration):
             self._refuse("it needs sources=, the sources that its SQL reads.")
         self._set("sql", one_select(self, self.sql))
         tables = {quote(source.name): source.columns for source in self.sources}
-        returned = result_columns(self, self.sql, tables)
+        try:
+            returned = result_columns(self, self.sql, tables)
+        except MissingTable as missing:
+            hint = suggest(missing.table, [source.name for source in self.sources])
+            self._refuse(
+                f"its SQL reads {missing.table!r}, which is not one of its sources. Add it to "
+                f"sources=, or mend the name. {hint if hint.endswith('?') else ''}"
+            )
         self._set("columns", {name: _STORED_AS.get(kind, kind) for name, kind in returned.items()})
         for name, kind in self.columns.items():
             if kind.partition("(")[0] not in _STORED or kind.endswith("]"):

@@ -6,16 +6,14 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 
 from warehouse.declarations.base import Declaration
-from warehouse.declarations.binding import result_columns
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.errors import ErrorConfiguration
 from warehouse.declarations.fact import Bridge, Fact
+from warehouse.declarations.mart_binding import MartBinder
 from warehouse.declarations.marts import Audit, Mart
 from warehouse.declarations.query import Query
 from warehouse.declarations.source import Source
 from warehouse.declarations.table import Table
-from warehouse.layout import FIXED
-from warehouse.sql import Columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +28,8 @@ class Star(Declaration):
     errors: ErrorConfiguration | None = None
     results: dict[Mart | Audit, dict[str, str]] = field(init=False, repr=False)
     """The columns that each mart and audit returns."""
+    marts_read: dict[Mart | Audit, list[str]] = field(init=False, repr=False)
+    """The tables of the marts that each mart and audit reads."""
 
     def __post_init__(self) -> None:
         kinds = {"dimensions": Dimension, "facts": Fact, "bridges": Bridge}
@@ -76,14 +76,11 @@ class Star(Declaration):
                     self._refuse(f"two {kind} are named {name!r}. Declare each once.")
 
     def _bind_queries(self) -> None:
-        readable: dict[str, Columns] = {table.table: table.layout for table in self.tables}
-        readable |= {name: cols for name, cols in FIXED.items() if name.startswith("presentation")}
-        self._set("results", {})
-        queries: list[Mart | Audit] = [*self.marts, *self.audits]
-        for query in queries:
-            self.results[query] = result_columns(query, query.sql, readable)
-            if isinstance(query, Mart):
-                readable[query.table] = self.results[query]
+        binder = MartBinder(self.tables, self.marts)
+        bound = [*map(binder.bind, self.marts), *map(binder.bind, self.audits)]
+        self._set("marts", tuple(one.query for one in binder.marts_in_order))
+        self._set("results", {one.query: one.columns for one in bound})
+        self._set("marts_read", {one.query: one.marts for one in bound})
 
 
 def _depth(dimension: Dimension) -> int:

@@ -58,6 +58,7 @@ def _exceeded(source: Source, rejected: int, read: int) -> str | None:
 
 def build_mart(batch: Batch, mart: Mart) -> int:
     try:
+        _require_marts(batch, mart)
         return batch.session.replace(f"presentation.{mart.table}", mart.sql)
     except QueryFailed as problem:
         failure = Failure(f"{mart.table}.builds", "QueryFailed", "halt", f"{mart}: {problem}")
@@ -65,9 +66,16 @@ def build_mart(batch: Batch, mart: Mart) -> int:
         return 0
 
 
+def _require_marts(batch: Batch, query: Mart | Audit) -> None:
+    for table in batch.star.marts_read[query]:
+        if batch.findings.failed[f"{table}.builds", "QueryFailed", "halt"]:
+            raise QueryFailed(f"It was not run, because it reads {table}, which failed.")
+
+
 def run_audit(batch: Batch, audit: Audit) -> None:
     screen, columns = f"audit.{audit.name}", list(batch.star.results[audit])
     try:
+        _require_marts(batch, audit)
         offenders = batch.scratch(
             "offenders",
             f"""
