@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 
 import xxhash
 
+from warehouse.cli.output import say
 from warehouse.engines import choose_engine
 from warehouse.engines.base import Engine, Reader
 from warehouse.problems import DeclarationError, Problem, WrongCall
 from warehouse.project import Project
-from warehouse.sources.landing import landed_files
+from warehouse.sources.landing import landed_files, unreadable_entries
 
 if TYPE_CHECKING:
     from warehouse.api import Warehouse
@@ -42,6 +43,11 @@ def import_assets() -> ModuleType:
             f"{Path(own[-1].filename).relative_to(folder)} line {own[-1].lineno}: " if own else ""
         )
         cause = error if isinstance(error, Problem) else f"{type(error).__name__}: {error}"
+        if _wants_pandera_for_pandas(error, frames):
+            cause = (
+                "That is Pandera's interface for pandas, and the warehouse screens with Polars. "
+                "Use `import pandera.polars as pa`."
+            )
         raise DeclarationError(f"{where}{cause}") from None
 
 
@@ -84,6 +90,11 @@ def file_patterns() -> dict[str, str | None]:
     return dict(Project(root()).recall("declarations")["sources"])
 
 
+def warn_of_unreadable_entries(project: Project) -> None:
+    for sentence in sorted(unreadable_entries(project.landing)):
+        say(f"Warning: {sentence}", colour="yellow", err=True)
+
+
 def engine_of(project: Project) -> Engine:
     return choose_engine(project.engine_url, project.database)
 
@@ -101,6 +112,15 @@ def published() -> Reader:
 
 def _patterns(star: "Warehouse") -> dict[str, str | None]:
     return {source.name: source.files for source in star.sources if not source.database}
+
+
+def _wants_pandera_for_pandas(error: Exception, frames: traceback.StackSummary) -> bool:
+    """Without pandas, `pandera.pandas` cannot be imported and `pandera` itself has no schemas."""
+    if isinstance(error, AttributeError):
+        return error.obj is not None and error.obj is sys.modules.get("pandera")
+    if isinstance(error, ModuleNotFoundError):
+        return error.name == "pandas" and "pandera" in Path(frames[-1].filename).parts
+    return isinstance(error, ImportError) and error.name in ("pandera", "pandera.typing")
 
 
 def _is_own(file: Path, folder: Path) -> bool:

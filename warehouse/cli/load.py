@@ -54,6 +54,7 @@ def load(accept: str | None, dry_run: bool, as_json: bool, **errors: Any) -> Non
     """Screen every new or changed file, and publish the whole star or none of it."""
     project = Project(here.root())
     files = landed_files(project.landing)
+    here.warn_of_unreadable_entries(project)
     landed = _landing_stamp(files)
     if (idle := project.recall("idle")) and idle == _idle_stamp(project, landed):
         summarize(Outcome("nothing new"), as_json=as_json, dry_run=dry_run)

@@ -100,6 +100,8 @@ def _say_next(outcome: Outcome, dry_run: bool) -> None:
     if outcome.failed and not dry_run:
         say("\nSee each failure with `warehouse errors`.")
     if outcome.status == "blocked":
-        accept = ", or publish anyway with --accept REASON" * outcome.can_accept
-        skip = "set a file aside with `warehouse skip FILE`"
-        say(f"Mend the cause and load again, {'' if accept else 'or '}{skip}{accept}.")
+        remedies = ["Mend the cause and load again"]
+        if any(cause.file and not cause.file.endswith("/database") for cause in outcome.causes):
+            remedies.append("set a file aside with `warehouse skip FILE`")
+        remedies += ["publish anyway with --accept REASON"] * outcome.can_accept
+        say(f"{', or '.join(remedies)}.")

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any, NoReturn, Self
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
+from warehouse.declarations.timezones import suggest_timezone
 from warehouse.problems import DeclarationError
 
 
@@ -79,4 +80,4 @@ class Declaration:
         try:
             ZoneInfo(name)
         except (KeyError, ValueError, TypeError, OSError):
-            self._refuse(f"{name!r} is not a time zone. {suggest(name, available_timezones())}")
+            self._refuse(f"{name!r} is not a time zone. {suggest_timezone(name)}")

@@ -3,9 +3,11 @@
 So readers never wait and never see half a batch, and a crash leaves the old file.
 """
 
+import errno
 import glob
 import os
 import shutil
+import stat
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -330,8 +332,23 @@ def _explained(file: Path) -> Iterator[None]:
                 is_shareable=True,
             ) from None
         if isinstance(error, duckdb.IOException | duckdb.FatalException | OSError):
-            raise Problem(
-                f"Cannot read or write {file}: {error}. Check that it is a DuckDB file and that "
-                "its folder is writable, then try again."
-            ) from None
-        raise QueryFailed(f"DuckDB could not run a query: {error}") from error
+            raise _unusable(file, error) from None
+        # What follows the cause is an excerpt of the load's own statement.
+        cause = " ".join(str(error).partition("\n\nLINE ")[0].split("\n"))
+        raise QueryFailed(f"DuckDB could not run a query: {cause}") from error
+
+
+def _unusable(file: Path, error: Exception) -> Problem:
+    if os.strerror(errno.EACCES) not in str(error):
+        is_foreign = "not a valid DuckDB database" in str(error)
+        remedy = "Restore it from a backup." * is_foreign
+        return Problem(f"Cannot read or write {file}: {str(error).rstrip('.')}. {remedy}".strip())
+    if os.access(file, os.F_OK) and not os.access(file, os.R_OK):
+        status = file.stat()
+        message = (
+            f"Cannot read {file}: its permissions ({stat.filemode(status.st_mode)}, owner "
+            f"{status.st_uid}) do not let this user. Allow that with chmod, or run as its owner."
+        )
+    else:
+        message = f"Cannot read or write {file}: {error}. Mend the permissions of that path."
+    return Problem(message, is_shareable=True)

@@ -14,6 +14,7 @@ from warehouse.pipeline.batch import Options
 from warehouse.pipeline.load import Load
 from warehouse.project import Project
 from warehouse.report import write_report
+from warehouse.sources.landing import unreadable_entries
 
 
 def load_resource(star: Star, project: Project) -> dg.ResourceDefinition:
@@ -50,6 +51,9 @@ def load_resource(star: Star, project: Project) -> dg.ResourceDefinition:
             if context.log:
                 context.log.info("Waiting for another load to finish.")
 
+        for sentence in unreadable_entries(project.landing):
+            if context.log:
+                context.log.warning(sentence)
         with Run(star, project, options, on_wait) as run:
             run.start()
             if context.run and _selects_gate(context.run):

@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,6 +65,28 @@ def unsorted_files(folder: Path) -> list[LandedFile]:
     except OSError as error:
         message = f"Cannot list {error.filename}: {error.strerror}."
         raise Problem(message, is_shareable=True) from None
+
+
+def unreadable_entries(folder: Path) -> Iterator[str]:
+    """A sentence for each entry that is no file and no folder, and so cannot be loaded."""
+    if folder.is_symlink() and not folder.exists():
+        yield _dangling(folder)
+    with suppress(OSError), os.scandir(folder) as entries:  # Listing the files reports any error.
+        for entry in entries:
+            if is_passed_over(entry.name) or entry.is_file():
+                continue
+            path = Path(entry.path)
+            if entry.is_dir() or not path.exists():
+                yield from unreadable_entries(path)
+            else:
+                yield f"{path} is not loaded: it is a pipe, a socket or a device, not a file."
+
+
+def _dangling(link: Path) -> str:
+    return (
+        f"{link} is not loaded: it is a link to {link.readlink()}, which does not exist. "
+        "Mend or remove the link."
+    )
 
 
 def _walk(folder: str, prefix: str) -> Iterator[LandedFile]:
