@@ -170,8 +170,15 @@ def test_an_error_fails_the_run_without_its_message(site, monkeypatch, kind):
 
 
 def test_the_terminal_gets_the_value_that_the_commands_run_does_not_keep(tmp_path):
-    sample = Folder(tmp_path)
-    (sample.root / "landing" / "claims" / "bad.csv").write_text("zq_header_zq,b\n1,2\n")
-    assert "zq_header_zq" in sample.warehouse("load", status=1)
-    stored = stored_in(sample.root / "data" / "dagster")
-    assert "claims/bad.csv" in stored and not MARKER.findall(stored)
+    (tmp_path / "assets.py").write_text(
+        "import pandera.polars as pa\n"
+        "from warehouse import Fact, Source, Warehouse\n"
+        "schema = pa.DataFrameSchema({'n': pa.Column(int)})\n"
+        "sales = Source('sales', schema, on_error={'n': 'halt'})\n"
+        "star = Warehouse(facts=[Fact('sales', sales)])"
+    )
+    (tmp_path / "landing" / "sales").mkdir(parents=True)
+    (tmp_path / "landing" / "sales" / "bad.csv").write_text("n\nzq_value_zq\n")
+    assert "zq_value_zq" in Folder(tmp_path, parts=()).warehouse("load", status=1)
+    stored = stored_in(tmp_path / "data" / "dagster")
+    assert "sales/bad.csv line 2" in stored and not MARKER.findall(stored)
