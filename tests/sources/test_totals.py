@@ -4,6 +4,7 @@ import pandera.polars as pa
 import pytest
 
 from tests.sources.samples import deliver, reading, sales, workbook
+from warehouse.sources import chunks
 
 pytestmark = pytest.mark.usefixtures("any_chunk_size")
 SCHEMA = pa.DataFrameSchema({"name": pa.Column(str), "amount": pa.Column(float)})
@@ -36,6 +37,12 @@ def test_a_totals_row_under_any_label(tmp_path, label):
 )
 def test_a_record_that_only_looks_like_one(tmp_path, records):
     assert set_apart(tmp_path, records) == []
+
+
+def test_the_total_of_a_long_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 200_000)
+    records = "consumer goods,0.01 / " * 30_000
+    assert set_apart(tmp_path, records + "MARCH_TOTAL,300") == ["MARCH_TOTAL,300"]
 
 
 def test_subtotals_and_their_total(tmp_path):

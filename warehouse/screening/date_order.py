@@ -31,8 +31,8 @@ class DateOrder:
 
     def see(self, records: pl.DataFrame) -> None:
         for form, names in [*self._open.items()]:
-            texts = (name for name in names if records.schema.get(name) == pl.String)
-            if any(self._proves(form, records[name], records[LINE]) for name in texts):
+            given = (records.get_column(name) for name in names if name in records.columns)
+            if any(self._proves(form, c, records) for c in given if c.dtype == pl.String):
                 del self._open[form]
 
     def check(self) -> None:
@@ -51,15 +51,18 @@ class DateOrder:
                     column=name,
                 )
 
-    def _proves(self, form: str, texts: pl.Series, lines: pl.Series) -> bool:
+    def _proves(self, form: str, texts: pl.Series, records: pl.DataFrame) -> bool:
         """Whether some date fits only as it is read. If none does, note what the others show."""
         either, proof, against, differs = _patterns(form)
-        if form == DOTTED and not re.match(either, next(filter(None, texts.head(_SAMPLE)), "")):
-            return False
-        if any(part.str.contains(proof).any() for part in (texts[:_SAMPLE], texts[_SAMPLE:])):
+        if form == DOTTED:  # Most files have no such dates, and their first values show that.
+            sample = texts.drop_nulls() if texts.has_nulls() else texts
+            if not any(re.match(either, text) for text in sample.head(20).to_list()):
+                return False
+        spread = [texts.gather_every(len(texts) // _SAMPLE)] if len(texts) > _SAMPLE else []
+        if any(part.str.contains(proof).any() for part in (*spread, texts)):
             return True
         if form not in self._against and (found := texts.str.contains(against)).any():
-            self._against[form] = lines.filter(found)[0], texts.name
+            self._against[form] = records[LINE].filter(found)[0], texts.name
         if form not in self._misread and texts.str.contains(differs).any():
             self._misread.add(form)
         return False

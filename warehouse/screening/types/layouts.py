@@ -49,6 +49,10 @@ class Layout:
         filled = re.sub("%[mdHMS]", "00", self.form.replace("%Y", "0000"))
         return None if self.zone or "%" in filled or is_compact(self.form) else len(filled)
 
+    @property
+    def is_day(self) -> bool:
+        return "%d" in self.form and "%M" not in self.form
+
     def matches(self, text: pl.Expr) -> pl.Expr:
         return text.str.contains(f"^{self.pattern}$")
 

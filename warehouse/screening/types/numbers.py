@@ -92,8 +92,11 @@ class Exact(Number):
         mark, scale = self.decimal or ".", self._scale
         if self.dtype.is_integer() and mark not in sample:
             return text
-        if scale in (1, 2) and sample[-scale - 1 : -scale] == mark:  # No room for an `e-1`.
-            fits = text.cast(pl.Binary).bin.get(-scale - 1, null_on_oob=True) == ord(mark)
+        if scale in (1, 2) and mark in sample[-scale - 1 : -1]:  # No room for an `e-1`.
+            octets = text.cast(pl.Binary).bin
+            fits = pl.any_horizontal(
+                octets.get(-places - 2, null_on_oob=True) == ord(mark) for places in range(scale)
+            )
         else:
             fits = self._if_plainly_sure(text, text.str.contains(self._fitting(self._mark)))
         return pl.when(fits).then(self._pointed(text).cast(self._parsed, strict=False))

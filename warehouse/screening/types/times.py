@@ -129,6 +129,14 @@ class Date(Temporal):
     """A day as it is written, whatever the zone. A time after it must be midnight, or
     the last second of the year 9999."""
 
+    def quick(self, text: pl.Expr, sample: str) -> pl.Expr:
+        layout = None if self.date_format in COUNTS else self._layouts.of(sample)
+        if not (layout and layout.is_day and len(sample) == layout.width):
+            return super().quick(text, sample)
+        day = text.str.to_date(layout.form, strict=False)
+        fits = (text.str.len_bytes() == layout.width) & day.is_between(date(1000, 1, 1), date.max)
+        return pl.when(fits).then(day)
+
     def convert(self, value: pl.Expr, given: pl.DataType) -> pl.Expr | None:
         if given == pl.Date:
             return _in_calendar(value, date.min, date.max)

@@ -1,6 +1,6 @@
 """Read Parquet. Columns keep their types; a work file brings its lines in `_line`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +20,13 @@ BYTES_PER_VALUE = 12
 LARGE_GROUP_BYTES = 128 << 20
 """Polars reads several row groups at once. Larger ones than this are read one by one."""
 
+_LENGTHS: dict[type[pl.DataType], Callable[[pl.Expr], pl.Expr]] = {
+    pl.String: lambda text: text.str.len_bytes(),
+    pl.Binary: lambda text: text.bin.size(),
+    pl.Categorical: lambda text: text.cat.len_bytes(),
+    pl.Enum: lambda text: text.cat.len_bytes(),
+}
+
 
 def read_parquet(path: Path, source: Source) -> Iterator[Chunk]:
     every = parquet_footer.columns(path)
@@ -37,7 +44,7 @@ def read_parquet(path: Path, source: Source) -> Iterator[Chunk]:
     if is_delivered:
         limits.check_repetition(packed, unpacked)
     with _opened(path, every, wanted) as scan:
-        for batch in _batches(_numbered(scan), sizes):
+        for batch in _batches(_numbered(scan, LINE in own), len(wanted) + 1, sizes):
             lengths = _text_lengths(batch)
             unpacked += int(lengths.sum())
             if is_delivered:
@@ -138,11 +145,11 @@ def _exact_instants(coarse: pl.LazyFrame, fine: pl.LazyFrame, name: str, zone: s
     return pl.concat([coarse, rest], how="horizontal").with_columns(text).drop("__rest")
 
 
-def _numbered(scan: pl.LazyFrame) -> pl.LazyFrame:
-    if (dtype := scan.collect_schema().get(LINE)) is None:
-        scan = scan.with_row_index(LINE, offset=1)
+def _numbered(scan: pl.LazyFrame, has_lines: bool) -> pl.LazyFrame:
+    if has_lines:
+        _check_lines(scan, scan.collect_schema()[LINE])
     else:
-        _check_lines(scan, dtype)
+        scan = scan.with_row_index(LINE, offset=1)
     return scan.with_columns(pl.col(LINE).cast(pl.Int64))
 
 
@@ -156,14 +163,12 @@ def _check_lines(scan: pl.LazyFrame, dtype: pl.DataType) -> None:
         )
 
 
-def _batches(scan: pl.LazyFrame, sizes: Sizes) -> Iterator[pl.DataFrame]:
+def _batches(scan: pl.LazyFrame, columns: int, sizes: Sizes) -> Iterator[pl.DataFrame]:
     """At least one."""
     widths = [memory // height for height, memory in sizes.groups if height]
-    rows = 1 + chunks.CHUNK_BYTES // max(
-        BYTES_PER_VALUE * len(scan.collect_schema()), max(widths, default=0) // 2
-    )
+    rows = 1 + chunks.CHUNK_BYTES // max(BYTES_PER_VALUE * columns, max(widths, default=0) // 2)
     if sum(height for height, _ in sizes.groups) <= rows:
-        yield scan.collect()
+        yield scan.collect(engine="in-memory")
     elif all(memory <= LARGE_GROUP_BYTES for _, memory in sizes.groups):
         yield from scan.collect_batches(chunk_size=rows)
     else:
@@ -175,15 +180,14 @@ def _batches(scan: pl.LazyFrame, sizes: Sizes) -> Iterator[pl.DataFrame]:
 
 def _text_lengths(batch: pl.DataFrame) -> np.ndarray:
     """Each row's bytes of text. Rows may share one long text, which takes no room until used."""
-    lengths = np.zeros(batch.height, np.int64)
-    for column in batch:
-        if column.dtype == pl.String:
-            lengths += column.str.len_bytes().fill_null(0).to_numpy()
-        elif column.dtype == pl.Binary:
-            lengths += column.bin.size().fill_null(0).to_numpy()
-        elif column.dtype in (pl.Categorical, pl.Enum):
-            lengths += column.cat.len_bytes().fill_null(0).to_numpy()
-    return lengths
+    lengths = [
+        _LENGTHS[base](pl.nth(at)).cast(pl.Int64)
+        for at, dtype in enumerate(batch.dtypes)
+        if (base := dtype.base_type()) in _LENGTHS
+    ]
+    if not lengths:
+        return np.zeros(batch.height, np.int64)
+    return batch.select(pl.sum_horizontal(lengths)).to_series().to_numpy()
 
 
 def _cut(batch: pl.DataFrame, lengths: np.ndarray) -> Iterator[tuple[pl.DataFrame, int]]:

@@ -120,12 +120,12 @@ def sizes(path: Path, leaves: set[int]) -> Sizes:
     try:
         parts = query(
             "SELECT row_group_id, row_group_num_rows, column_id, num_values,"
-            f" total_uncompressed_size, encodings FROM parquet_metadata({quoted(path)}) ORDER BY 1"
+            f" total_uncompressed_size, encodings FROM parquet_metadata({quoted(path)})"
         )
     except duckdb.ConversionException:  # It cannot show a column's least or greatest timestamp.
         [[count]] = query(f"SELECT num_rows FROM parquet_file_metadata({quoted(path)})")
         return Sizes([(count, 0)], count, set())
-    for group, height, leaf, values, size, encodings in parts:
+    for group, height, leaf, values, size, encodings in sorted(parts):
         rows[group] = height
         if leaf in leaves:
             memory[group] += size + values * _BYTES_PER_VALUE

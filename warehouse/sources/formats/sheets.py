@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import date, time
+from datetime import date, datetime, time
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 import polars as pl
@@ -24,6 +25,9 @@ from warehouse.sources.formats.workbook import Sheet, Workbook
 BYTES_PER_CELL = 64
 DIGITS = 15
 """A spreadsheet shows and keeps so many; what lies beyond is the noise of binary arithmetic."""
+_LONG = 1e9
+"""Below this, those digits leave room for six decimal places."""
+_TWO_WAYS = re.compile(f"-?{POINT_OR_THOUSANDS}")
 _UNCALCULATED = object()
 Row = list[Any]
 
@@ -71,6 +75,9 @@ def _as_shown(sheet: Sheet, first: int, left: int) -> Iterator[Row]:
     spread: dict[int, tuple[Any, int]] = {}
     rows, waiting = _rows(sheet), sheet.uncalculated
     more = (Row() for _ in range((sheet.cells.end or (0, 0))[0], max(waiting, default=0)))
+    if not (indent or merges or waiting):
+        yield from rows
+        return
     for number, row in enumerate(chain(rows, more)):
         row = indent + row
         for column in waiting.get(number, ()):
@@ -131,13 +138,14 @@ def _chunk(rows: list[Row], line: int, header: headers.Header, source: Source) -
     names = {at: name for name, at in header.positions.items()}
     grid: dict[str, Any] = {LINE: pl.int_range(line, line + len(rows), eager=True)}
     faults: dict[int, str] = {}
-    for at, field in enumerate(field_names(width)):
-        cells = [row[at] if at < len(row) else None for row in rows]
+    for at, (field, *cells) in enumerate(zip_longest(field_names(width), *rows)):
         dtype = source.dtypes[names[at]] if at in names else None
-        grid[field] = pl.Series(
-            [_text(cell, dtype, source.decimal) for cell in cells], dtype=pl.String
-        )
-        if dtype is not None:
+        kinds = set(map(type, cells)) - {NoneType}
+        is_text = kinds <= {str}
+        texts = cells if is_text else [_text(cell, dtype, source.decimal) for cell in cells]
+        grid[field] = pl.Series(texts, dtype=pl.String)
+        is_short = kinds == {float} and max(map(abs, filter(None, cells)), default=0) < _LONG
+        if dtype is not None and not (is_short or kinds <= {str, date, datetime}):
             for number, cell in enumerate(cells, line):
                 if fault := _fault(cell, dtype):
                     faults[number] = f"The cell for {names[at]!r} {fault}"
@@ -157,7 +165,7 @@ def _fault(cell: Any, dtype: pl.DataType) -> str | None:
         return f"holds the error {cell.value}. Mend its formula, or clear it."
     if cell is _UNCALCULATED:
         return "holds a formula with no saved value. Recalculate the workbook, and save it."
-    if isinstance(cell, int | float) and abs(cell) >= 1e9 and not dtype.is_float():
+    if isinstance(cell, (int, float)) and abs(cell) >= _LONG and not dtype.is_float():
         places = min(getattr(dtype, "scale", 0), 6)
         is_cut = abs(cell) >= 10 ** (DIGITS - places) and float(f"{cell:.{DIGITS}g}") != cell
         if is_cut or abs(cell) >= 10**DIGITS:
@@ -172,13 +180,13 @@ def _text(cell: Any, dtype: pl.DataType | None, decimal: str | None) -> str | No
     if isinstance(cell, float):
         if cell.is_integer() and abs(cell) < 2**53:
             return str(int(cell))
-        digits = repr(cell) if dtype and dtype.is_float() else f"{cell:.{DIGITS}g}"
-        is_doubted = dtype and dtype.is_integer() and not decimal
-        if is_doubted and re.fullmatch(f"-?{POINT_OR_THOUSANDS}", digits):
-            digits += "0"
-        return digits.replace(".", decimal or ".") if dtype and dtype.is_numeric() else digits
+        digits = repr(cell) if dtype and dtype.is_float() else f"{cell:.15g}"
+        if decimal and dtype and dtype.is_numeric():
+            return digits.replace(".", decimal)
+        is_doubted = _TWO_WAYS.fullmatch(digits) and dtype and dtype.is_integer()
+        return digits + "0" if is_doubted else digits
+    if isinstance(cell, (date, time)):
+        return cell.isoformat()
     if cell is _UNCALCULATED:
         return None
-    if isinstance(cell, date | time):
-        return cell.isoformat()
     return cell.value if isinstance(cell, CellError) else str(cell).lower()

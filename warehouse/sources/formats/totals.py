@@ -20,12 +20,13 @@ _UNSURE = (
     "be checked. Mend that line, or export the file without totals."
 )
 _NO_LINES = pl.DataFrame(schema={LINE: pl.Int64, "text": pl.String, "message": pl.String})
-WORDS = (
-    r"(?i)(?:^|[^a-z])(?:grand|sub|zwischen|gesamt|end)?"
-    r"(?:total[set]?|totaux|totaal|sums?|summ[ae]|suma|gesamt)(?:[^a-z]|$)"
-)
-_STEMS = "(?i-u)ota|sum|esam"
-_PIECE = 1 << 19
+_WORD = "(?:total[set]?|totaux|totaal|sums?|summ[ae]|suma|gesamt)"
+WORDS = rf"(?i)(?:^|[^a-z])(?:grand|sub|zwischen|gesamt|end)?{_WORD}(?:[^a-z]|$)"
+_ENDINGS = rf"(?i-u){_WORD}(?:\b|[_0-9])"
+"""Far quicker to search for, since it begins with the word."""
+_STEMS = (b"tota", b"sum", b"gesamt")
+_SHORT = 1 << 17
+_PIECE = 4 << 20
 
 _NO_MEASURE = re.compile(
     r"(?i)(?:^|[^a-z])(?:id|key|no|nr|number|code|line|year|quarter|month|week|day"
@@ -39,11 +40,13 @@ _WINDOW = 128
 
 
 def may_say_total(text: bytes) -> bool:
-    """Far quicker than a look at each field. Pieces of this size stay in the processor's cache."""
+    """Far quicker than a look at each field. Polars copies the text, so it gets it in pieces."""
+    if len(text) < _SHORT:
+        return any(map(text.lower().__contains__, _STEMS))
     start = 0
     while start < len(text):
         end = text.find(b"\n", start + _PIECE) + 1 or len(text)
-        if pl.Series([text[start:end]]).cast(pl.String).str.contains(_STEMS).item():
+        if pl.Series([text[start:end]]).cast(pl.String).str.contains(_ENDINGS).item():
             return True
         start = end
     return False

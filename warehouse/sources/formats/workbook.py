@@ -91,16 +91,16 @@ class Workbook:
         return Sheet(sheet, uncalculated, sum(longest.values()))
 
     def _measured(self, xml: pl.Series) -> pl.DataFrame:
-        address = XML.str.extract(r"""^[^>]*\sr=["']([A-Za-z]+[0-9]+)""")
+        address = XML.str.extract(r"""^[^>]*?\sr=["']([A-Za-z]+[0-9]+)""")
         size = (XML.str.len_bytes().cast(pl.Int64) - _MARKUP_BYTES).clip(0)
         if len(lengths := self._shared_lengths):
             index = XML.str.extract(r"""^[^>]*\st=["']s["'](?s:.*?)v>\s*([0-9]+)""")
             index = index.cast(pl.Int64).clip(0, len(lengths) - 1)
             size += pl.lit(lengths).gather(index).fill_null(0)
-        cells = xml.to_frame("xml").with_columns(address=address, size=size)
+        cells = xml.to_frame("xml").lazy().with_columns(address=address, size=size)
         letters = pl.col("address").str.strip_chars_end("0123456789")
         row = pl.col("address").str.slice(letters.str.len_bytes()).cast(pl.Int64)
-        return cells.with_columns(letters=letters, row=row)
+        return cells.with_columns(letters=letters, row=row).collect()
 
     def _uncalculated(self, cells: pl.DataFrame, name: str) -> Iterator[tuple[Place, Place]]:
         """The corners of each such formula's cells. A program that writes formulas, and cannot
