@@ -7,8 +7,8 @@ import polars as pl
 from warehouse.screening.types.kind import TEXT, Kind, evaluate
 from warehouse.sources.chunks import POINT_OR_THOUSANDS
 
-_TWO_WAYS = f"^[+\u2212-]?{POINT_OR_THOUSANDS}$"
 _WHOLE = pl.Decimal(38, 0)
+_SIGN = "[+\u2212-]"
 _NOT_ZERO = "^[^eE]*[1-9]"
 _SPACES = "[ '\u00a0\u2009\u2019\u202f]"
 _THOUSANDS = {".": f"(?:,|{_SPACES})", ",": rf"(?:\.|{_SPACES})"}
@@ -24,9 +24,10 @@ class Number(Kind):
     """Whether a point before three digits may as well mark thousands, and so is not read."""
 
     def careful(self, text: pl.Series) -> pl.Series:
-        if text.str.contains("[)+\u2212-]$").any():
-            text = evaluate(text, _sign_first(TEXT))
-        plain = evaluate(text, pl.when(self._is_number(TEXT)).then(TEXT))
+        plain = evaluate(text, pl.when(self._is_number).then(TEXT))
+        if plain.str.contains("[)+\u2212-]$").any():
+            plain = plain.str.replace(r"^\(\s*(.*?)\s*\)$", "-${1}")
+            plain = plain.str.replace("^(.*?) ?([+\u2212-])$", "${2}${1}")
         if self.decimal:
             plain = plain.str.replace_all(_THOUSANDS[self.decimal], "")
         plain = plain.str.replace("\u2212", "-", literal=True)
@@ -37,18 +38,18 @@ class Number(Kind):
             marks = f"is not a number written with decimal={self.decimal!r}."
         else:
             marks = "could be read in two ways. Name the decimal mark: decimal=',' or decimal='.'."
-        text = _sign_first(TEXT)
         return (
-            pl.when(self._is_number(text))
+            pl.when(self._is_number)
             .then(pl.lit(self._misfit))
-            .when(text.str.contains(f"^[+\u2212-]?[0-9]*(?:(?:[.,]|{_SPACES})[0-9]+)+$"))
+            .when(TEXT.str.contains(_signed(f"[0-9]*(?:(?:[.,]|{_SPACES})[0-9]+)+")))
             .then(pl.lit(marks))
             .otherwise(pl.lit("is not a number."))
         )
 
-    def _is_number(self, text: pl.Expr) -> pl.Expr:
-        fits = text.str.contains(self._grammar)
-        return fits & ~text.str.contains(_TWO_WAYS) if self.doubts_point else fits
+    @property
+    def _is_number(self) -> pl.Expr:
+        fits = TEXT.str.contains(self._grammar)
+        return fits & ~TEXT.str.contains(_signed(POINT_OR_THOUSANDS)) if self.doubts_point else fits
 
     def _if_plainly_sure(self, text: pl.Expr, fits: pl.Expr) -> pl.Expr:
         """A short cut: it leaves every point before three characters to the careful way."""
@@ -79,7 +80,7 @@ class Number(Kind):
         if self.decimal == ".":
             whole += "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"  # Lakhs and crores.
         mantissa = f"(?:{whole})(?:{self._mark}[0-9]*)?|{self._mark}[0-9]+"
-        return f"^[+\u2212-]?(?:{mantissa})(?:[eE][+-]?0*[0-9]{{1,3}})?$"
+        return _signed(f"(?:{mantissa})(?:[eE][+-]?0*[0-9]{{1,3}})?")
 
     def _pointed(self, text: pl.Expr) -> pl.Expr:
         return text.str.replace(",", ".", literal=True) if self.decimal == "," else text
@@ -152,10 +153,9 @@ class Float(Number):
         return evaluate(plain, pl.when(fits).then(value))
 
 
-def _sign_first(text: pl.Expr) -> pl.Expr:
-    """Accounts write -5 as `5-` or `(5)`."""
-    text = text.str.replace(r"^\(\s*([0-9.,].*?)\s*\)$", "-${1}")
-    return text.str.replace("^([0-9.,].*?) ?([+\u2212-])$", "${2}${1}")
+def _signed(digits: str) -> str:
+    """A pattern for such digits with any sign. Accounts write -5 as `5-` or `(5)`."""
+    return rf"^(?:{_SIGN}?{digits}|{digits} ?{_SIGN}|\(\s*{digits}\s*\))$"
 
 
 def _places(text: pl.Expr) -> pl.Expr:

@@ -172,8 +172,9 @@ class Timestamp(Temporal):
         return self._value(value.cast(_MICROSECONDS, strict=False), offset)
 
     def _value(self, clock: pl.Expr, offset: pl.Expr | None) -> pl.Expr:
+        first, last = pl.lit(datetime.min), pl.lit(datetime.max)
         if offset is not None:
-            clock -= offset
+            clock = pl.when(clock.is_between(first - _DAY, last + _DAY)).then(clock) - offset
         elif self.zone != "UTC":
             clock = (
                 _in_calendar(clock)
@@ -183,9 +184,7 @@ class Timestamp(Temporal):
         else:
             return _in_calendar(clock).cast(self.dtype)
         # A zone may carry the first or last day of the calendar over its edge.
-        first, last = pl.lit(datetime.min), pl.lit(datetime.max)
-        is_near = clock.is_between(first - _DAY, last + _DAY)
-        return pl.when(is_near).then(clock.clip(first, last)).cast(self.dtype)
+        return clock.clip(first, last).cast(self.dtype)
 
     @property
     def _impossible(self) -> str:

@@ -138,13 +138,14 @@ def _chunk(rows: list[Row], line: int, header: headers.Header, source: Source) -
     names = {at: name for name, at in header.positions.items()}
     grid: dict[str, Any] = {LINE: pl.int_range(line, line + len(rows), eager=True)}
     faults: dict[int, str] = {}
-    for at, (field, *cells) in enumerate(zip_longest(field_names(width), *rows)):
+    columns: Iterator[Any] = zip_longest(field_names(width), *rows)
+    for at, (field, *cells) in enumerate(columns):
         dtype = source.dtypes[names[at]] if at in names else None
         kinds = set(map(type, cells)) - {NoneType}
         is_text = kinds <= {str}
         texts = cells if is_text else [_text(cell, dtype, source.decimal) for cell in cells]
         grid[field] = pl.Series(texts, dtype=pl.String)
-        is_short = kinds == {float} and max(map(abs, filter(None, cells)), default=0) < _LONG
+        is_short = kinds == {float} and all(-_LONG < cell < _LONG for cell in cells if cell)
         if dtype is not None and not (is_short or kinds <= {str, date, datetime}):
             for number, cell in enumerate(cells, line):
                 if fault := _fault(cell, dtype):
