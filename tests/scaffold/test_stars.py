@@ -42,7 +42,6 @@ def test_headers_and_lines(inferred):
         " JOIN presentation.dim_customer USING (customer_key) GROUP BY 1)",
         "city total \n Oslo 10 \n Rome 1.5 \n Lima 21",
     )
-    pytest.importorskip("ruff")
     for check in (["format", "--diff"], ["check", "--select=E,F,I"]):
         options = ["--isolated", "--no-cache", "--line-length=100", "--exclude=*.md"]
         (site.root / "warehouse").mkdir(exist_ok=True)  # So that it sorts as in the sample.

@@ -127,7 +127,7 @@ def test_formats(inferred):
 
 def test_what_only_the_end_of_a_large_file_shows(inferred, monkeypatch):
     monkeypatch.setattr("warehouse.sources.chunks.CHUNK_BYTES", 20_000)
-    monkeypatch.setattr("warehouse.scaffold.store._BATCH", 2_500)
+    monkeypatch.setattr("warehouse.scaffold.profiling.store._BATCH", 2_500)
     lines = [f"{n},{n},{n},1" for n in range(5_000)]
     site = inferred({"sales.csv": "\n".join(["sale_id,a,b,c", *lines, "5000,007,0.5,"])})
     last = "SELECT a, b, c FROM presentation.fact_sales WHERE sale_id = 5000"

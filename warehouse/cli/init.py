@@ -45,11 +45,10 @@ def init(directory: Path, files: tuple[Path, ...], infers: bool, encoding: str |
 
 
 def _inferred(files: tuple[Path, ...], encoding: str | None) -> folder.Files:
-    from warehouse.scaffold.account import guesses
-    from warehouse.scaffold.assets_code import assets_files
-    from warehouse.scaffold.checks_code import checks_files
     from warehouse.scaffold.inference import infer
-    from warehouse.scaffold.sources import gather, landing
+    from warehouse.scaffold.profiling.sources import gather, landing
+    from warehouse.scaffold.writing.account import guesses
+    from warehouse.scaffold.writing.code import project_code
 
     sources, left_out = gather(files, encoding)
     tables = infer(sources, lambda doing: say(f"{doing} ...", err=True))
@@ -66,7 +65,7 @@ def _inferred(files: tuple[Path, ...], encoding: str | None) -> folder.Files:
         _say_items(left_out)
     landed = {name: path for table in sources for name, path in landing(table).items()}
     package = {name: path for name, path in folder.sample().items() if name == "checks/__init__.py"}
-    return {**package, **checks_files(tables), **assets_files(tables), **landed}
+    return {**package, **project_code(tables), **landed}
 
 
 def _say_items(items: list[str]) -> None:

@@ -5,13 +5,13 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from warehouse.scaffold import keys, links, shape
-from warehouse.scaffold.column_types import choose_types
-from warehouse.scaffold.cutting import cut_dimensions
+from warehouse.scaffold.modelling import keys, links, shape
+from warehouse.scaffold.modelling.cutting import cut_dimensions
+from warehouse.scaffold.modelling.roles import name_everything
+from warehouse.scaffold.profiling.column_types import choose_types
+from warehouse.scaffold.profiling.store import Store
+from warehouse.scaffold.profiling.tally import Tally
 from warehouse.scaffold.proposal import Proposal
-from warehouse.scaffold.roles import name_everything
-from warehouse.scaffold.store import Store
-from warehouse.scaffold.tally import Tally
 
 
 def infer(tables: Sequence[Proposal], progress: Callable[[str], None]) -> list[Proposal]:

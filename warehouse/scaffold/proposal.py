@@ -120,7 +120,7 @@ class Proposal:
             column.is_identifier and f"_{self.subject}".endswith(f"_{stem}".rstrip("_"))
         )
 
-    def file_settings(self) -> dict[str, Any]:
+    def _file_settings(self) -> dict[str, Any]:
         """The settings with which a Source finds these columns in the files."""
         headers = [column.header for column in self.columns]
         folded = [fold(header) for header in headers]
@@ -136,18 +136,20 @@ class Proposal:
         settings |= {} if self.outline.has_header else {"header": False}
         return settings | ({"encoding": self.encoding} if self.encoding != "utf-8" else {})
 
-    def value_settings(self) -> dict[str, Any]:
-        """The settings with which a Source reads their values."""
+    def settings(self) -> dict[str, Any]:
+        """The settings of its Source."""
         settings = {
             "decimal": self.decimal,
             "date_format": {c.name: c.date_format for c in self.columns if c.date_format},
             "on_error": {c.name: "flag" for c in self.columns if c.is_dirty},
         }
-        return {setting: value for setting, value in settings.items() if value}
+        return self._file_settings() | {
+            setting: value for setting, value in settings.items() if value
+        }
 
     def as_source(self) -> Source:
         """A source that reads the files as proposed so far."""
         schema = pa.DataFrameSchema(
             {c.name: pa.Column(c.dtype, nullable=True) for c in self.columns}
         )
-        return Source(self.source, schema, **self.file_settings(), **self.value_settings())
+        return Source(self.source, schema, **self.settings())

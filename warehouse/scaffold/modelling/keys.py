@@ -11,9 +11,9 @@ from math import prod
 import polars as pl
 
 from warehouse.scaffold import names
-from warehouse.scaffold.column_types import is_few
+from warehouse.scaffold.profiling.column_types import is_few
+from warehouse.scaffold.profiling.store import FILE, Store
 from warehouse.scaffold.proposal import Column, Proposal
-from warehouse.scaffold.store import FILE, Store
 
 _MOST_CANDIDATES = 8
 _MOST_TRIALS = 30

@@ -10,8 +10,8 @@ import polars as pl
 
 from warehouse.problems import WrongCall
 from warehouse.records import RECORD
+from warehouse.scaffold.profiling.sources import refusal
 from warehouse.scaffold.proposal import Column, Proposal
-from warehouse.scaffold.sources import refusal
 from warehouse.screening.types.rendering import as_text
 from warehouse.screening.types.values import Typing
 from warehouse.sources.chunks import LINE, UnreadableFile

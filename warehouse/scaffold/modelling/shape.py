@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from warehouse.scaffold import names
+from warehouse.scaffold.profiling.store import Store
 from warehouse.scaffold.proposal import Column, Proposal
-from warehouse.scaffold.store import Store
 
 _STEADY_RECORDS, _STEADY_DAYS = 10, 0.9
 """Volume rules suit a fact with this many records a day, on this share of its days."""

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from warehouse.scaffold import names
+from warehouse.scaffold.profiling.store import Store
 from warehouse.scaffold.proposal import Link, Proposal
-from warehouse.scaffold.store import Store
 
 
 def cut_dimensions(fact: Proposal, store: Store) -> Iterator[Proposal]:

@@ -3,8 +3,7 @@
 import polars as pl
 
 from warehouse.scaffold import names
-from warehouse.scaffold.proposal import Column, Proposal
-from warehouse.scaffold.tally import (
+from warehouse.scaffold.profiling.tally import (
     BOOLEAN,
     CLOCK,
     DATES,
@@ -16,6 +15,7 @@ from warehouse.scaffold.tally import (
     NUMBERS,
     Tally,
 )
+from warehouse.scaffold.proposal import Column, Proposal
 from warehouse.screening.types.kind import Kind
 
 MONEY = pl.Decimal(18, 2)

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from warehouse.scaffold import names
+from warehouse.scaffold.profiling.store import Store
 from warehouse.scaffold.proposal import Column, Link, Proposal
-from warehouse.scaffold.store import Store
 from warehouse.sources.formats.headers import fold
 
 _WITH_NAME, _WITHOUT_NAME = 0.3, 0.9

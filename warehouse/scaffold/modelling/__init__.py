@@ -1,0 +1,1 @@
+"""Choose the keys, references, dimensions and facts."""

@@ -1,0 +1,1 @@
+"""Write a proposal as the code of a project, and as an account of the guesses."""
