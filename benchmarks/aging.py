@@ -23,8 +23,8 @@ import polars as pl
 
 from warehouse import Dimension, Fact, Reference, Source, Warehouse, seven_rules
 from warehouse.engines import choose_engine
-from warehouse.pipeline.batch import Options
 from warehouse.pipeline.load import Load
+from warehouse.quality.batch import Options
 
 LIMIT = 1.5
 TIMED_DAYS = 7

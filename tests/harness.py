@@ -8,9 +8,9 @@ import polars as pl
 
 from warehouse import Source, Warehouse
 from warehouse.engines import choose_engine
-from warehouse.pipeline import upkeep
-from warehouse.pipeline.batch import Options
+from warehouse.pipeline import rederiving, upkeep
 from warehouse.pipeline.load import Load
+from warehouse.quality.batch import Options
 
 TYPES = {
     "text": str,
@@ -75,11 +75,13 @@ class Site:
             return load.run()
 
     def load(self, options=None, **deliveries):
-        """Deliver a file to each named source, and load. The batch must get through."""
+        """Deliver a file to each named source, and load. The batch must get through, and verify."""
         for name, records in deliveries.items():
             self.deliver(name, records)
         outcome = self.attempt(**options or {})
         assert outcome.status != "blocked", outcome.reasons
+        if outcome.status == "published" and not self.url:
+            assert self.verify() == {}
         return outcome
 
     def blocked(self, **deliveries):
@@ -91,6 +93,12 @@ class Site:
         assert outcome.status == "blocked"
         assert self.snapshot() == before
         return "\n".join(outcome.reasons)
+
+    def verify(self):
+        """How each table differs from what the record log gives, in words."""
+        found = rederiving.verify(self.star, self.project, self.engine)
+        assert not found.obstacles
+        return {name: str(difference) for name, difference in found.differences.items()}
 
     def rollback(self):
         return upkeep.rollback(self.project, self.engine)

@@ -10,7 +10,7 @@ from warehouse.declarations.errors import ErrorConfiguration
 from warehouse.declarations.fact import Bridge, Fact
 from warehouse.declarations.marts import Audit, Mart
 from warehouse.declarations.postgres import Postgres
-from warehouse.declarations.query import Query
+from warehouse.declarations.queries.query import Query
 from warehouse.declarations.reference import Reference
 from warehouse.declarations.rules import (
     CountNearAverage,

@@ -1,6 +1,6 @@
 """The tables that every warehouse has, whatever its star. docs/tables.md explains them."""
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 UNKNOWN, NOT_APPLICABLE = -1, -2
 """The surrogate keys of the two members that no source delivers."""
@@ -19,6 +19,9 @@ LINEAGE = _columns("_record BIGINT, _severity TINYINT, _flags VARCHAR")
 BATCH = _columns("_batch BIGINT")
 """The batch that wrote a row. Rollback undoes the changes to every table that has this column."""
 
+KEY_MAP = _columns("member VARCHAR, valid_from TIMESTAMP, member_key BIGINT")
+"""The surrogate keys of a dimension's former versions, by natural key and start."""
+
 VERSION = _columns(
     "valid_from TIMESTAMP, valid_to TIMESTAMP, is_current BOOLEAN, is_placeholder BOOLEAN,"
     "is_deleted BOOLEAN"
@@ -26,7 +29,7 @@ VERSION = _columns(
 
 _WAITING = """source VARCHAR, target_table VARCHAR, source_file VARCHAR, source_line BIGINT,
     source_record_id VARCHAR, reason VARCHAR, record VARCHAR, since TIMESTAMP, _holder VARCHAR,
-    _record BIGINT, _time VARCHAR, _listed BOOLEAN, _batch BIGINT"""
+    _record BIGINT, _listed BOOLEAN, _batch BIGINT"""
 
 KEPT = {
     "ledger.format": _columns("version INTEGER"),
@@ -41,7 +44,7 @@ KEPT = {
     "quality.batch_table": _columns(
         """batch_id BIGINT, target_table VARCHAR, read BIGINT, loaded BIGINT, unchanged BIGINT,
         superseded BIGINT, rejected BIGINT, suspended BIGINT, flagged BIGINT, released BIGINT,
-        moved BIGINT, deleted BIGINT, placeholders BIGINT"""
+        moved BIGINT, deleted BIGINT, placeholders BIGINT, revised BIGINT"""
     ),
     "quality.dim_screen": _columns(
         "screen_key BIGINT, name VARCHAR, kind VARCHAR, definition VARCHAR"
@@ -62,16 +65,14 @@ KEPT = {
 ADDED_TO = {
     "ledger.delivery": _columns(
         """delivery_id BIGINT, source VARCHAR, source_file VARCHAR, content VARCHAR,
-        records BIGINT, same_as BIGINT, instant TIMESTAMP, mark VARCHAR, _batch BIGINT"""
+        records BIGINT, same_as BIGINT, instant TIMESTAMP, mark VARCHAR, size BIGINT,
+        modified BIGINT, has_grown BOOLEAN, moved_from VARCHAR, reading VARCHAR, is_whole BOOLEAN,
+        _batch BIGINT"""
     ),
-    "ledger.carried": _columns(
-        "_holder VARCHAR, delivery_id BIGINT, place BIGINT, _record BIGINT, _batch BIGINT"
+    "ledger.rescreened": _columns(
+        "source VARCHAR, delivery_id BIGINT, _record BIGINT, reading VARCHAR, _batch BIGINT"
     ),
-    "ledger.coverage": _columns("name VARCHAR, delivery_id BIGINT, _batch BIGINT"),
-    "ledger.snapshot": _columns(
-        "_holder VARCHAR, delivery_id BIGINT, instant TIMESTAMP, _batch BIGINT"
-    ),
-    "ledger.unsaid": _columns("_holder VARCHAR, delivery_id BIGINT, member VARCHAR, _batch BIGINT"),
+    "ledger.future": _columns("_holder VARCHAR, day DATE, member VARCHAR, _batch BIGINT"),
     "quality.rule_verdict": _columns(
         """target_table VARCHAR, rule VARCHAR, day DATE, last_day DATE, verdict VARCHAR,
         value DOUBLE, baseline DOUBLE, low DOUBLE, high DOUBLE, _batch BIGINT"""
@@ -89,6 +90,9 @@ ADDED_TO = {
 """Tables to which a batch only adds rows."""
 
 CHANGED = {
+    "ledger.verdict": _columns(
+        "_holder VARCHAR, _record BIGINT, reason VARCHAR, flags VARCHAR, _batch BIGINT"
+    ),
     "ledger.quarantine": _columns(_WAITING),
     "ledger.suspense": _columns(_WAITING),
     "quality.daily_change": _columns(

@@ -12,9 +12,6 @@ from typing import Any
 from warehouse.disk import lack_of_room, without
 from warehouse.problems import Problem
 
-BEFORE_REBUILD = "warehouse.before-rebuild.duckdb"
-"""The file, beside the warehouse, that holds the star as it was before the last rebuild."""
-
 
 @dataclass(frozen=True)
 class Project:
@@ -34,8 +31,8 @@ class Project:
         return self.data / "warehouse.duckdb"
 
     @property
-    def before_rebuild(self) -> Path:
-        return self.data / BEFORE_REBUILD
+    def log(self) -> Path:
+        return self.data / "log"
 
     @property
     def report(self) -> Path:

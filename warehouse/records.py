@@ -11,6 +11,35 @@ RECORD = "_record"
 PER_LINE = 1_000
 PER_DELIVERY = 1_000_000_000_000
 
+
+def record_of(delivery: int, line: int = 0) -> int:
+    """The number of the record on a line of a delivery. Line 0 stands for the whole delivery."""
+    return delivery * PER_DELIVERY + line * PER_LINE
+
+
+LOGGED = {
+    "_record": "BIGINT",
+    "_severity": "TINYINT",
+    "_batch": "BIGINT",
+    "__text": "VARCHAR",
+    "__reason": "VARCHAR",
+    "__omitted": "VARCHAR",
+}
+"""What the record log keeps of a record, beside its declared columns.
+
+A rejected record has its `__text` as delivered, in JSON, and the `__reason`. `__omitted` lists the
+columns that the record says nothing about, each as `marker` writes it.
+"""
+
+
+UNJOINED, LEFT_OUT, ABSENT = "unjoined", "left out", "absent"
+"""The `__outcome` of a record that a join drops, that WHERE drops, or that a snapshot lacks."""
+
+
+def marker(column: str) -> str:
+    return f"[{column}]"
+
+
 Action = Literal["note", "flag", "reject", "halt"]
 
 SEVERITY = "_severity"

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 
-from warehouse.records import PER_DELIVERY, PER_LINE
+from warehouse.records import PER_DELIVERY, PER_LINE, record_of
 
 Columns = Mapping[str, str]
 """Column names with their SQL types."""
@@ -101,6 +101,17 @@ def union(relations: Iterable[object], columns: Iterable[str] = ()) -> str:
     return "(" + " UNION ALL ".join(selects) + ")"
 
 
+def steps(named: Mapping[str, str], result: str) -> str:
+    """One statement, as common table expressions that are named for their roles."""
+    listed = ", ".join(f"{name} AS ({query.rstrip()}\n)" for name, query in named.items())
+    return f"WITH {listed}\n{result}"
+
+
+def hashed(columns: Iterable[str], alias: str = "") -> str:
+    """One integer for several values. It may differ between engines, so it is never stored."""
+    return f"hash({names(columns, alias)})"
+
+
 def as_text(columns: Sequence[str], alias: str = "") -> str:
     """A key as one text. Different keys give different texts; a NULL part gives NULL."""
     parts = [f"CAST({column} AS VARCHAR)" for column in qualified(columns, alias)]
@@ -118,8 +129,19 @@ def delivery_of(alias: str) -> str:
     return f"({alias}._record // {PER_DELIVERY})"
 
 
-def line_of(alias: str) -> str:
-    return f"(({alias}._record % {PER_DELIVERY}) // {PER_LINE})"
+def in_deliveries(deliveries: Iterable[int], alias: str = "r") -> str:
+    """Whether a record is of one of these deliveries. The range lets an engine skip whole files."""
+    if not (listed := sorted(deliveries)):
+        return "FALSE"
+    first, last = record_of(listed[0]), record_of(listed[-1] + 1) - 1
+    within = f"{alias}._record BETWEEN {first} AND {last}"
+    if len(listed) == listed[-1] - listed[0] + 1:
+        return f"({within})"
+    return f"({within} AND {delivery_of(alias)} IN ({literals(listed)}))"
+
+
+def line_of(alias: str, column: str = "_record") -> str:
+    return f"(({alias}.{column} % {PER_DELIVERY}) // {PER_LINE})"
 
 
 def source_line(alias: str) -> str:

@@ -9,8 +9,8 @@ from tests.harness import Site, source
 from warehouse import Dimension, Fact, Reference
 from warehouse.orchestration import sensors
 from warehouse.pipeline import upkeep
-from warehouse.pipeline.batch import Options
 from warehouse.pipeline.load import Load
+from warehouse.quality.batch import Options
 from warehouse.sources.landing import LandedFile
 
 

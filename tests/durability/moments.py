@@ -8,7 +8,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from warehouse.engines.duckdb import DuckDBSession
+from warehouse.engines.duckdb.session import DuckDBSession
 from warehouse.pipeline import staging
 from warehouse.pipeline.load import Load
 

@@ -118,7 +118,10 @@ def test_a_replayed_group_does_not_displace_a_newer_one(site):
 
 def test_a_late_or_corrected_join_brings_back_no_replaced_group(site):
     code = Dimension("code", source("codes", "id"), key="id")
-    sources = [source("lines", "claim, code, share float"), source("claims", "claim, ward")]
+    sources = [
+        source("lines", "claim, code, share float"),
+        source("claims", "claim, ward", key="claim"),
+    ]
     rows = Query("rows", "SELECT lines.*, ward FROM lines JOIN claims USING (claim)", sources)
     references = [Reference(code, "code")]
     site.declare([code], bridges=[Bridge("diagnoses", rows, references=references, weight="share")])

@@ -4,8 +4,8 @@ import pytest
 
 from tests.harness import source
 from warehouse import Dimension, Fact, Reference
-from warehouse.pipeline.batch import Resolution
 from warehouse.problems import WrongCall
+from warehouse.star.references.resolution import Resolution
 
 SALES = "presentation.fact_sales JOIN presentation.dim_customer USING (customer_key)"
 AUDITED = "presentation.fact_sales JOIN presentation.dim_audit USING (audit_key)"
@@ -211,7 +211,9 @@ def test_without_a_key_a_rewritten_file_needs_a_setting(site):
     declare_sales(site, key=None, rewritten="append")
     assert totals_after(site, ("a.csv", "S1,10 / S1,10 / S1,10")) == [50]
     declare_sales(site, key=None, rewritten="replace")
-    assert totals_after(site, ("a.csv", "S1,10")) == [30]
+    assert "1 removed: sales/a.csv line 4" in site.blocked()
+    site.load({"rebuild": True})
+    assert totals_after(site, ("a.csv", "S1,10")) == [10]
 
 
 def test_a_bad_record_that_a_rewritten_file_still_holds_is_logged_once(site):

@@ -7,9 +7,9 @@ import pytest
 
 from tests.harness import source
 from warehouse import Audit, Bridge, Dimension, Fact, Mart, Reference, Source
-from warehouse.pipeline.batch import Options
 from warehouse.pipeline.load import Load
 from warehouse.problems import Problem
+from warehouse.quality.batch import Options
 
 SCHEMA = pa.DataFrameSchema({"sale": pa.Column(str), "amount": pa.Column(int, pa.Check.ge(0))})
 
@@ -138,7 +138,7 @@ def test_nothing_is_published_without_the_gate(site):
     site.deliver("sales", "A,1")
     with Load(site.star, site.project, site.engine, Options()) as load:
         load.begin()
-        load.place(site.star.facts[0])
+        load.steps.place(site.star.facts[0])
         with pytest.raises(Problem, match="gate"):
             load.publish()
     assert site.snapshot() == {}
@@ -226,7 +226,7 @@ def test_a_corrupted_star_is_blocked_even_when_accepted(site, complaint):
     with Load(site.star, site.project, site.engine, Options(accept="whatever")) as load:
         batch = load.begin()
         for table in site.star.tables:
-            load.place(table)
+            load.steps.place(table)
         CORRUPTIONS[complaint](batch)
         assert complaint in "\n".join(load.run().reasons)
     assert site.snapshot() == before

@@ -172,7 +172,9 @@ def test_h9_no_version_ends_before_it_starts(site, zone):
         FROM {CUSTOMERS} AND id = 'P1' ORDER BY valid_from
         """
     )
-    assert found == [("a", False, True), ("z", False, True), ("z", True, True)]
+    # In UTC its change to z was still to come when it left, and so is withdrawn.
+    since = [("z", False, True), ("z", True, True)] if zone else [("a", True, True)]
+    assert found == [("a", False, True), *since]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ ROWS = "presentation.fact_rows"
 def invoice_sources(**settings):
     return [
         source("lines", "line, invoice, amount int", **settings),
-        source("invoices", "invoice, customer, day date", **settings),
+        source("invoices", "invoice, customer, day date", key="invoice", **settings),
     ]
 
 
@@ -95,7 +95,7 @@ def test_a_filter_leaves_records_out_without_suspending_them(site):
 
 
 def test_a_record_that_the_filter_leaves_out_corrects_nothing(site):
-    events = source("events", "sale, kind")
+    events = source("events", "sale, kind", key=[])
     declare_rows(site, "SELECT * FROM events WHERE kind = 'placed'", events, key="sale")
     site.load(events="S1,placed / S1,paid")
     site.load(events="S1,shipped")
@@ -147,11 +147,25 @@ def test_failures_point_at_the_file_and_line_of_their_record(site):
     assert waiting(site, "quarantine") == [("lines", "1.csv", 4)]
 
 
-def test_a_join_that_multiplies_records_blocks_the_batch(site):
-    declare_invoices(site)
-    site.load(lines="L1,I1,10")
-    reasons = site.blocked(invoices="I1,C1,2025-03-01 / I1,C2,2025-03-01")
-    assert "lines/1.csv line 2: A join finds several rows" in reasons
+@pytest.mark.parametrize("files", [["K1,50 / K1,50"], ["K1,60", "K1,40"]])
+def test_a_second_record_for_a_joined_row_blocks_until_the_source_says_what_it_is(site, files):
+    def declare(paid, **settings):
+        sources = source("claims", "claim"), source("payments", "claim, paid int", **settings)
+        sql = f"SELECT claim, paid FROM claims LEFT JOIN {paid} USING (claim)"
+        declare_rows(site, sql, *sources, key="claim")
+
+    declare("payments")
+    site.load(claims="K1")
+    for records in files:
+        site.deliver("payments", records)
+    reason = site.blocked()
+    assert "several rows for claim 'K1': this one, and payments/2.csv line 2" in reason
+    assert "set key='claim' on the source 'payments'" in reason
+    declare("payments", key=[])
+    assert "claims/1.csv line 2: Query 'derived': A join finds several rows" in site.blocked()
+    declare("(SELECT claim, sum(paid) AS paid FROM payments GROUP BY claim)", key=[])
+    site.load()
+    site.expect(ROWS, "claim paid \n K1 100")
 
 
 def test_a_join_on_part_of_a_key_blocks_when_a_later_file_multiplies_it(site):
@@ -183,7 +197,9 @@ def test_a_chain_of_joins_follows_a_change_at_its_far_end(site):
         SELECT l.line, c.city FROM lines l
         JOIN invoices i ON i.invoice = l.invoice JOIN customers c ON c.id = i.customer
     """
-    declare_rows(site, sql, *invoice_sources(), source("customers", "id, city"), key="line")
+    declare_rows(
+        site, sql, *invoice_sources(), source("customers", "id, city", key="id"), key="line"
+    )
     site.load(lines="L1,I1,10", invoices="I1,C1,2025-03-01")
     site.load(customers="C1,Oslo")
     site.load(customers="C1,Rome")
@@ -271,13 +287,6 @@ def test_a_snapshot_dimension_through_a_query_deletes_absent_members(site):
         ("SELEC * FROM lines", "Query 'broken'"),
         ("SELECT amont FROM lines", "amount"),
         ("SELECT * FROM line", "lines"),
-        ("SELECT invoice, sum(amount) AS total FROM lines GROUP BY 1", "Do that in a Mart"),
-        ("SELECT line, rank() OVER (ORDER BY amount) AS n FROM lines", "Do that in a Mart"),
-        ("SELECT * FROM lines LIMIT 1", "cannot limit"),
-        ("SELECT line, day FROM lines FULL JOIN invoices USING (invoice)", "FULL JOIN"),
-        ("SELECT line, day FROM invoices LEFT JOIN lines USING (invoice)", "LEFT JOIN"),
-        ("SELECT * FROM invoices", "must supply the records"),
-        ("SELECT invoice FROM lines EXCEPT SELECT invoice FROM invoices", "Query 'broken'"),
         ("SELECT line, [amount] AS amounts FROM lines", "CAST it"),
         ("SELECT line, line FROM lines", "two columns"),
         ("DELETE FROM lines", "SELECT"),
@@ -298,7 +307,7 @@ def test_a_query_that_fails_on_a_value_blocks_with_an_event(site):
 
 
 def test_a_corrected_header_reaches_lines_that_look_it_up_in_a_subquery(site):
-    sources = [source("lines", "id, invoice"), source("headers", "invoice, city")]
+    sources = [source("lines", "id, invoice"), source("headers", "invoice, city", key="invoice")]
     sources.append(source("payments", "invoice, paid int"))
     sql = """
         SELECT id, (SELECT city FROM headers AS h WHERE h.invoice = l.invoice) AS city,
@@ -312,7 +321,7 @@ def test_a_corrected_header_reaches_lines_that_look_it_up_in_a_subquery(site):
 
 
 def test_a_corrected_header_reaches_lines_that_are_joined_in_where(site):
-    sources = [source("lines", "id, invoice"), source("headers", "invoice, city")]
+    sources = [source("lines", "id, invoice"), source("headers", "invoice, city", key="invoice")]
     sql = "SELECT id, city FROM lines AS l, headers AS h WHERE l.invoice = h.invoice AND id > 'A'"
     site.declare(facts=[Fact("f", Query("q", sql, sources=sources), key="id")])
     site.load(lines="A,I1 / B,I1", headers="I1,Oslo")

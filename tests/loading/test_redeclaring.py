@@ -1,9 +1,11 @@
 """Declarations that change after data has been published."""
 
+import re
+
 import pytest
 
 from tests.harness import source
-from warehouse import Audit, DeclarationError, Dimension, Fact, Mart, Query, Reference, Source
+from warehouse import Audit, Dimension, Fact, Mart, Query, Reference, Source
 
 SALES = "presentation.fact_sales"
 CUSTOMERS = "presentation.dim_customer WHERE customer_key > 0"
@@ -48,28 +50,19 @@ def test_a_new_query_reads_records_whose_files_are_gone(site):
     site.expect("presentation.fact_copies", "sale \n S1")
 
 
-def test_a_new_table_reports_the_published_records_that_a_new_screen_rejects(site):
+def test_a_new_table_has_the_records_as_they_were_screened_even_if_their_files_are_gone(site):
     site.declare(facts=[Fact("sales", sales_source())])
-    site.load(sales="S1,C1,2999-01-01")
+    path = site.deliver("sales", "S1,C1,2999-01-01")
+    site.load()
+    path.unlink()
     screened = Source("sales", sales_source().schema, not_future=["day"], error_limit=None)
     site.declare(facts=[Fact("copies", screened), Fact("sales", screened)])
     site.load()
-    site.expect("quality.quarantine", "target_table source_line \n fact_copies 2")
-    assert site.events() == [(2, "FutureTimestamp")]
+    site.expect("presentation.fact_copies", "sale \n S1")
+    assert site.events() == []
 
 
-def test_a_new_table_says_which_files_it_cannot_have(site):
-    sales = sales_source()
-    site.declare(facts=[Fact("sales", sales)])
-    path = site.deliver("sales", "S1,C1,2025-03-01")
-    site.load()
-    path.unlink()
-    site.declare(facts=[Fact("sales", sales), Fact("copies", sales)])
-    site.load()
-    assert site.events("error_reason") == [("FileGone",)]
-
-
-def test_a_changed_query_applies_to_new_records_and_to_all_after_a_rebuild(site):
+def test_a_changed_query_blocks_the_load_until_a_rebuild_applies_it_to_all_rows(site):
     def declare(columns):
         query = Query("derived", f"SELECT {columns} FROM sales", sources=[sales_source()])
         site.declare(facts=[Fact("sales", query, key="sale")])
@@ -77,8 +70,7 @@ def test_a_changed_query_applies_to_new_records_and_to_all_after_a_rebuild(site)
     declare("sale, customer")
     site.load(sales="S1,C1,2025-03-01")
     declare("sale, lower(customer) AS customer, day")
-    site.load(sales="S2,C2,2025-03-02")
-    site.expect(SALES, "sale customer day \n S1 C1 . \n S2 c2 03-02")
+    assert "1 changed: 'S1'. Run `warehouse rebuild`" in site.blocked(sales="S2,C2,2025-03-02")
     site.load({"rebuild": True})
     site.expect(SALES, "sale customer day \n S1 c1 03-01 \n S2 c2 03-02")
 
@@ -166,18 +158,22 @@ def test_a_dimension_column_that_is_no_longer_declared_keeps_its_values(site):
 @pytest.mark.parametrize(
     ("changed", "complaint"),
     [
-        ({"key": "city"}, "key was"),
+        ({"key": "city"}, "1 changed|1 removed"),
         ({"columns": "id int, city"}, "the type of 'id' was VARCHAR, and is BIGINT"),
-        ({"type2": ["city"]}, "the history of 'city' was type 1, and is type 2"),
-        ({"snapshot": True}, "snapshot was False"),
-        ({"columns": "id, City"}, "the spelling of 'city'"),
+        ({"type2": ["city"]}, "1 added: '1'"),
+        ({"snapshot": True}, "1 added: '2'"),
     ],
 )
 def test_a_change_that_would_reinterpret_stored_rows_needs_a_rebuild(site, changed, complaint):
     site.declare([customer_dimension()])
-    site.load(customers="1,Oslo")
+    site.load(customers="1,Oslo / 2,Oslo / 3,Bern")
+    site.load(customers="1,Rome / 3,Bern")
+    before = site.snapshot()
     site.declare([customer_dimension(**changed)])
-    with pytest.raises(DeclarationError, match=f"(?s){complaint}.*warehouse rebuild"):
-        site.attempt()
+    assert re.search(f"({complaint}).*warehouse rebuild", site.blocked())
     site.load({"rebuild": True})
-    site.expect(CUSTOMERS, "id city \n 1 Oslo")
+    assert site.attempt().status == "nothing new"
+    site.rollback()
+    assert site.snapshot() == before
+    site.declare([customer_dimension()])
+    assert site.verify() == {}

@@ -61,15 +61,15 @@ def test_a_file_with_an_unreadable_key_brings_back_no_member_that_it_does_not_li
     site.expect(A, "is_deleted valid_from valid_to \n no - 01-02 \n yes 01-02 -")
 
 
-def test_a_late_or_corrected_join_changes_only_the_snapshots_that_have_it(site):
-    sources = [source("l", "id, h, day date", **DATED), source("h", "id, v int")]
+def test_a_late_or_changed_join_bears_only_on_the_snapshots_that_have_it(site):
+    joined = source("h", "id, v int, at date", key="id", changed_at="at")
     text = "SELECT l.id, v, day FROM l JOIN h ON h.id = l.h WHERE v > 0"
-    declare(site, Query("q", text, sources))
-    site.load(h="H,1")
+    declare(site, Query("q", text, [source("l", "id, h, day date", **DATED), joined]))
+    site.load(h="H,1,2024-01-01")
     for day, header in enumerate("HIH", 1):
         load(site, day, f"A,{header}", "l", "B,H / C,H")
     for value, version in [(2, "2 no"), (0, "1 yes"), (3, "3 no")]:
-        site.load(h=f"I,{value}")
+        site.load(h=f"I,{value},2024-01-01")
         site.expect(
             A,
             f"""
@@ -82,7 +82,7 @@ def test_a_late_or_corrected_join_changes_only_the_snapshots_that_have_it(site):
 
 
 def test_a_corrected_join_reaches_a_snapshot_that_is_overwritten_in_place(site):
-    sources = [source("l", "id, h"), source("h", "id, v int")]
+    sources = [source("l", "id, h"), source("h", "id, v int", key="id")]
     records = Query("q", "SELECT l.id, v FROM l JOIN h ON h.id = l.h", sources)
     site.declare([Dimension("d", records, key="id", snapshot=True)])
     site.deliver("h", "H,1")
@@ -103,7 +103,7 @@ def test_a_replay_deletes_no_member_that_a_newer_undated_snapshot_lists(site):
         site.load(d=record)
     declare(on_error={"v": "flag"})
     site.load({"replay": ()})
-    site.expect(A, "v is_deleted \n . no")
+    site.expect(A, "v is_deleted \n 1 no")
 
 
 @pytest.mark.parametrize(("key", "is_deleted"), [("l.id", "yes"), ("upper(l.id) AS id", "no")])
@@ -124,7 +124,7 @@ def test_a_record_that_a_query_cannot_derive_spares_its_member_or_else_all(
 
 @pytest.mark.parametrize("select", ["SELECT l.id", "SELECT DISTINCT l.id", "SELECT upper(l.id) id"])
 def test_a_line_that_where_leaves_out_deletes_no_member_that_another_line_lists(site, select):
-    sources = [source("l", "id, h"), source("h", "id, v int")]
+    sources = [source("l", "id, h"), source("h", "id, v int", key="id")]
     records = Query("q", f"{select} FROM l JOIN h ON h.id = l.h WHERE v > 0", sources)
     site.declare([Dimension("d", records, key="id", snapshot=True, duplicates="first")])
     site.load(h="H,1 / I,1", l="A,H / A,I")

@@ -4,7 +4,7 @@ import pytest
 
 from tests.harness import source
 from warehouse import Dimension, Fact, Reference
-from warehouse.pipeline.batch import Resolution
+from warehouse.star.references.resolution import Resolution
 
 SHOPS = """presentation.dim_shop AS s JOIN presentation.dim_region AS r USING (region_key)
     WHERE shop_key > 0"""

@@ -191,7 +191,8 @@ def test_a_blocked_rebuild_leaves_the_star_as_it_was(site):
     declare_sales(site)
     site.load(sales="S1,10 / S2,20")
     star = site.snapshot()
-    declare_sales(site, least=15, error_limit=0)
+    declare_sales(site, error_limit=0)
+    site.deliver("sales", "S3,-1")
     assert site.attempt(rebuild=True).status == "blocked"
     assert site.snapshot() == star
 

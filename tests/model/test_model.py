@@ -23,7 +23,7 @@ from tests.model.deliveries import Blocked
 from tests.model.star import Star
 from tests.model.tables import Dimension
 from warehouse.pipeline import upkeep
-from warehouse.pipeline.batch import Resolution
+from warehouse.star.references.resolution import Resolution
 
 SEQUENCES = int(os.environ.get("MODEL_SEQUENCES", 204))
 SEED = int(os.environ.get("MODEL_SEED", 0))

@@ -6,12 +6,12 @@ import pytest
 
 from tests.harness import Site, source
 from warehouse import Audit, Bridge, Dimension, Fact, Mart, Query, Reference, seven_rules
-from warehouse.engines.duckdb import DuckDB, DuckDBSession
+from warehouse.engines.duckdb.session import DuckDB, DuckDBSession
 from warehouse.engines.trino.dialect.translation import Translator
 from warehouse.pipeline import upkeep
-from warehouse.pipeline.batch import Resolution
 from warehouse.problems import Problem
 from warehouse.report import write_report
+from warehouse.star.references.resolution import Resolution
 
 
 def translator():

@@ -8,14 +8,17 @@ import sys
 import click
 
 from warehouse.cli import errors, init, load, report, status, ui, upkeep
-from warehouse.cli.output import say
+from warehouse.cli.output import say, show_statements
 from warehouse.problems import Problem
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="star-warehouse")
-def warehouse() -> None:
+@click.option("--verbose", is_flag=True, help="Log each SQL statement, with its time.")
+def warehouse(verbose: bool) -> None:
     """Load a Kimball star that its readers can trust. Run it in the project's folder."""
+    if verbose:
+        show_statements()
 
 
 for command in (
@@ -24,6 +27,7 @@ for command in (
     load.replay,
     load.resolve,
     load.rebuild,
+    load.verify,
     status.status,
     errors.errors,
     report.report,

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,11 +12,11 @@ import click
 import xxhash
 
 from warehouse.cli import here
-from warehouse.cli.output import say
+from warehouse.cli.output import one_line, say
 from warehouse.cli.summary import summarize
-from warehouse.pipeline.outcome import Outcome
 from warehouse.problems import WrongCall
 from warehouse.project import Project
+from warehouse.quality.outcome import Outcome
 from warehouse.sources.contents import Contents
 from warehouse.sources.landing import LandedFile, landed_files
 
@@ -101,7 +102,7 @@ def resolve(
     """Merge the placeholder KEY into a real member, or expire it. Later facts follow."""
     if bool(into) == expire:
         raise WrongCall("Give either --into KEY or --expire.")
-    from warehouse.pipeline.batch import Resolution
+    from warehouse.star.references.resolution import Resolution
 
     names = [one.name for one in here.declared_star().dimensions]
     name = dimension if dimension in names else dimension.removeprefix("dim_")
@@ -109,32 +110,42 @@ def resolve(
 
 
 @click.command()
-@click.option("--yes", is_flag=True, help="Go on even if some data cannot be reproduced.")
-@click.option("--dry-run", is_flag=True, help="Build and judge the new star, but keep the old.")
+@click.argument("tables", nargs=-1)
+@click.option("--yes", is_flag=True, help="Go on even if rows would be removed.")
+@click.option("--dry-run", is_flag=True, help="Derive and judge the new star, but keep the old.")
 @accept_option
-def rebuild(yes: bool, dry_run: bool, accept: str | None) -> None:
-    """Build the star anew from the landed files, after a key or a type has changed."""
-    from warehouse.pipeline.rebuilding import irreproducible
+@json_option
+def rebuild(
+    tables: tuple[str, ...], yes: bool, dry_run: bool, accept: str | None, as_json: bool
+) -> None:
+    """Derive these tables, or all, from the record log again, under today's declarations."""
+    _run(as_json, rebuild=True, tables=tables, may_lose_rows=yes, dry_run=dry_run, accept=accept)
+
+
+@click.command()
+def verify() -> None:
+    """Derive the whole star from the record log, and compare it with the published one."""
+    from warehouse.pipeline import rederiving
 
     star = here.declared_star()
-    losses = irreproducible(star, star.project, here.engine_of(star.project))
-    say("A rebuild gives out new surrogate keys, and begins the trail and the events anew.")
-    if star.project.engine_url:
-        say("On Trino it keeps no copy of the old star, and cannot be rolled back.")
-    if losses:
-        say("It cannot reproduce:", bold=True)
-        for loss in losses:
-            say(f"  - {loss}")
-        if not (yes or dry_run or (sys.stdin.isatty() and click.confirm("Rebuild all the same?"))):
-            raise WrongCall("Nothing was changed. To rebuild all the same, add --yes.")
-    _run(False, rebuild=True, dry_run=dry_run, accept=accept)
-    if not (dry_run or star.project.engine_url) and star.project.before_rebuild.exists():
-        say(f"The old warehouse is kept as data/{star.project.before_rebuild.name}.")
+    found = rederiving.verify(star, star.project, here.engine_of(star.project))
+    if not found.differences and not found.obstacles:
+        say("The published star is what the record log gives.", colour="green", bold=True)
+        return
+    say("The published star is not what the record log gives.", colour="red", bold=True)
+    for line in (
+        *found.obstacles,
+        *(f"{name}: {rows}" for name, rows in found.differences.items()),
+    ):
+        say(f"  - {one_line(line)}")
+    if found.differences:
+        say("Nothing was changed. `warehouse rebuild` would make these changes.")
+    sys.exit(1)
 
 
 def _run(as_json: bool, **settings: Any) -> None:
     from warehouse.orchestration.launch import run_job
-    from warehouse.pipeline.batch import Options
+    from warehouse.quality.batch import Options
 
     star = here.declared_star()
     options = Options(**settings)
@@ -184,4 +195,11 @@ def _idle_stamp(project: Project, landed: str | None) -> dict[str, object]:
     """While this stays the same a load would find nothing, and need not import anything."""
     status = project.database.stat() if project.database.exists() else None
     stored = status and f"{status.st_ino}-{status.st_mtime_ns}"
-    return {"landed": landed, "code": here.unchanged_code(), "stored": stored}
+    log = _landing_stamp(landed_files(project.log))
+    return {
+        "landed": landed,
+        "log": log,
+        "day": time.time() // 900,
+        "code": here.unchanged_code(),
+        "stored": stored,
+    }

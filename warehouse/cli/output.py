@@ -1,11 +1,14 @@
 """Write to a terminal or a pipe. Users' text stays text: control characters are spelled out."""
 
 import json
+import logging
 import re
 from collections.abc import Sequence
 from datetime import datetime
 
 import click
+
+from warehouse.engines.statement_log import STATEMENTS
 
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -49,3 +52,16 @@ def _cell(value: object) -> str:
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%d %H:%M} UTC"
     return "-" if value is None else f"{value:,}" if type(value) is int else str(value)
+
+
+def show_statements() -> None:
+    """Write each SQL statement to standard error."""
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            for line in record.getMessage().splitlines():
+                say(line, err=True)
+
+    STATEMENTS.addHandler(Handler())
+    STATEMENTS.setLevel(logging.DEBUG)
+    STATEMENTS.propagate = False

@@ -7,7 +7,7 @@ import click
 
 from warehouse.cli import here
 from warehouse.cli.output import count_of, say, say_json, say_table
-from warehouse.log.ledger import Ledger
+from warehouse.log.deliveries.ledger import Ledger
 from warehouse.report.status import COLUMNS, Rows, Status
 
 _MOST_FILES = 10

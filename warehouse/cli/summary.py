@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import asdict
 
 from warehouse.cli.output import count_of, one_line, say, say_json, say_table
-from warehouse.pipeline.outcome import Outcome
+from warehouse.quality.outcome import Outcome
 
 _ALWAYS = ("read", "loaded")
 _MOST_LINES = 12
@@ -25,6 +25,8 @@ def summarize(outcome: Outcome, *, as_json: bool, dry_run: bool) -> None:
     else:
         _say_headline(outcome, dry_run)
         _say_counts(outcome)
+        for name, difference in outcome.differences.items() if not outcome.reasons else ():
+            say(f"  {name}: {one_line(difference)}")
         _say_failures(outcome)
         _say_next(outcome, dry_run)
 

@@ -64,8 +64,8 @@ def prune(older_than: int) -> None:
     if project.report.exists() and project.report.stat().st_mtime < before.timestamp():
         project.report.unlink()
         say(f"Removed data/{project.report.name}, which showed the same.")
-    if project.before_rebuild.exists():
-        say(f"data/{project.before_rebuild.name} is not pruned. Delete it once you can spare it.")
+    if (kept := project.data / "warehouse.before-rebuild.duckdb").exists():
+        say(f"data/{kept.name}, from release 0.1, is not pruned. Delete it once you can spare it.")
 
 
 def _locate(project: Project, file: str) -> tuple[str, str]:

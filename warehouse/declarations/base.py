@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from typing import Any, NoReturn, Self
 from zoneinfo import ZoneInfo
 
+from warehouse.declarations.columns import family
 from warehouse.declarations.timezones import suggest_timezone
 from warehouse.problems import DeclarationError
 
@@ -81,3 +82,23 @@ class Declaration:
             ZoneInfo(name)
         except (KeyError, ValueError, TypeError, OSError):
             self._refuse(f"{name!r} is not a time zone. {suggest_timezone(name)}")
+
+
+class HasColumns(Declaration):
+    """A source or a table."""
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """Each column's stored type."""
+        raise NotImplementedError
+
+    def check_values(self, setting: str, column: str, values: Iterable[object]) -> None:
+        """Refuse values that the column could never equal."""
+        kinds = {"text": ["str"], "boolean": ["bool"], "number": ["int", "float", "Decimal"]}
+        kind = self.columns[column]
+        for value in values:
+            if type(value).__name__ not in kinds.get(family(kind), ["date", "datetime"]):
+                self._refuse(
+                    f"{setting} compares {column!r}, which is {kind}, with {value!r}. "
+                    "Give a value of the column's type."
+                )

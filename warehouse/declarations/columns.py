@@ -67,7 +67,18 @@ def family(sql: str) -> str:
 def fits(sql: str, other: str) -> bool:
     """Whether every value of one type is a value of the other."""
     whole = ["TINYINT", "SMALLINT", "INTEGER", "BIGINT"]
-    return sql == other or (sql in whole and other in whole[whole.index(sql) :])
+    if other.startswith("DECIMAL") and (sql in whole or sql.startswith("DECIMAL")):
+        return all(a <= b for a, b in zip(_digits(sql), _digits(other), strict=True))
+    wider = whole[whole.index(sql) :] if sql in whole else ["DOUBLE"] * (sql == "FLOAT")
+    return sql == other or other in wider
+
+
+def _digits(sql: str) -> tuple[int, int]:
+    """How many digits an exact number may have before and after its point."""
+    if not sql.startswith("DECIMAL"):
+        return {"TINYINT": 3, "SMALLINT": 5, "INTEGER": 10, "BIGINT": 19}[sql], 0
+    precision, scale = map(int, sql.removeprefix("DECIMAL(").removesuffix(")").split(","))
+    return precision - scale, scale
 
 
 def name_fault(names: list[str]) -> str | None:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
 
 DIRECTIVES = {
     "%Y": "[0-9]{4}",
@@ -84,4 +86,19 @@ def format_fault(form: str, *, time_of_day: bool = False) -> str | None:
         return "needs both hours and minutes, as in '%H:%M' (the month is %m)"
     if not time_of_day and not (used & {"%Y", "%y"} and used & {"%m", "%b", "%B", "%j"}):
         return f"needs a year and a month, as in '%d/%m/%Y', or must be one of {', '.join(COUNTS)}"
+    return None
+
+
+def is_path_format(form: str) -> bool:
+    """Whether this can say where the date is in a path, as `Source(order=)` does."""
+    directives = set(re.findall("%.?", form))
+    return bool(directives & {"%Y", "%y"}) and directives <= DIRECTIVES.keys()
+
+
+def date_in(path: str, form: str) -> datetime | None:
+    """The last date of this form in a path."""
+    pattern = "".join(DIRECTIVES.get(part) or re.escape(part) for part in re.split("(%.)", form))
+    for text in reversed(re.findall(f"(?<![0-9])(?=({pattern})(?![0-9]))", path)):
+        with suppress(ValueError):
+            return datetime.strptime(text, form)
     return None

@@ -1,9 +1,10 @@
 """A dimension: its members, and which of their changes are history."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from warehouse.declarations.grain import Grain
 from warehouse.declarations.table import Table
 from warehouse.layout import VERSION
 
@@ -15,7 +16,7 @@ class Dimension(Table):
     type2: Sequence[str] = ()
     type0: Sequence[str] = ()
     snapshot: bool = False
-    partial: bool = False
+    ends_at: str | None = None
     determines: Mapping[str, str] = field(default_factory=dict)
     """Levels of a hierarchy: each value of a column must have one value of the other."""
     unknown: Literal["visible", "hidden", "none"] = "visible"
@@ -27,15 +28,18 @@ class Dimension(Table):
         return f"{self.name}_key"
 
     @property
+    def grain(self) -> Grain:
+        settings = {"is_snapshot": self.snapshot, "is_dated": self.is_dated_snapshot}
+        return replace(super().grain, ends_at=self.ends_at, **settings)  # type: ignore[arg-type]
+
+    @property
     def dated_by(self) -> str | None:
-        return self.changed_at
+        return self.timed_by
 
     @property
     def is_dated_snapshot(self) -> bool:
         """Whether each file's name says when the dimension looked like that."""
-        return self.snapshot and all(
-            self.changed_at in s.from_path for s in self.source.sources[:1]
-        )
+        return self.snapshot and all(self.timed_by in s.from_path for s in self.source.sources[:1])
 
     @property
     def added_columns(self) -> list[tuple[str, str]]:
@@ -44,7 +48,8 @@ class Dimension(Table):
     @property
     def shown_columns(self) -> dict[str, str]:
         """A source's own `valid_from` or `is_deleted`, if it drives ours, is shown as ours."""
-        ours = {self.changed_at} & {"valid_from"} | set(self.deleted_when) & {"is_deleted"}
+        ours = {self.timed_by} & {"valid_from"} | set(self.deleted_when) & {"is_deleted"}
+        ours |= {self.ends_at} & {"valid_to"}
         return {name: kind for name, kind in self.columns.items() if name not in ours}
 
     @property
@@ -59,16 +64,22 @@ class Dimension(Table):
         supplier = self.source.sources[0]
         if self.snapshot and supplier.database and supplier.database.cursor:
             self._refuse("a snapshot needs the whole table each time. Leave out cursor=.")
-        for setting in ("snapshot", "partial"):
-            self._check_choice(setting, getattr(self, setting), [True, False])
+        self._check_choice("snapshot", self.snapshot, [True, False])
+        self._check_times("ends_at", [self.ends_at])
+        if self.ends_at and not self.changed_at:
+            self._refuse("ends_at needs changed_at=, the column at which a version begins.")
+        if self.type2 == "all":
+            others = {*self.key, *self.order_columns, *self.deleted_when, self.ends_at}
+            self._as_tuple("type0")
+            self._set("type2", [c for c in self.shown_columns if c not in {*others, *self.type0}])
         self._as_tuple("type2", "type0")
         self._check_mappings("determines", "unknown_captions")
-        self._check_times("changed_at", [self.changed_at])
+        self._check_times("changed_at", [self.timed_by])
         self._check_choice("unknown", self.unknown, ["visible", "hidden", "none"])
         self._check_columns(
             "determines", [*self.determines, *self.determines.values()], self.columns
         )
-        taken = {*self.key, self.changed_at}
+        taken = {*self.key, *self.order_columns}
         for setting in ("type2", "type0"):
             self._check_columns(setting, getattr(self, setting), self.shown_columns)
             for name in taken & set(getattr(self, setting)):

@@ -1,9 +1,10 @@
 """A fact table, and the bridge, which is a fact table of memberships."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from warehouse.declarations.columns import TIMES, family
+from warehouse.declarations.grain import Grain
 from warehouse.declarations.table import Table
 
 
@@ -13,6 +14,13 @@ class Fact(Table):
 
     date: str | None = None
     dates: Mapping[str, str] = field(default_factory=dict)
+    keep_first: Sequence[str] = ()
+    group: Sequence[str] = ()
+
+    @property
+    def grain(self) -> Grain:
+        has_groups = bool(getattr(self, "weight", self.group))
+        return replace(super().grain, keep_first=tuple(self.keep_first), has_groups=has_groups)
 
     @property
     def dated_by(self) -> str | None:
@@ -50,21 +58,28 @@ class Fact(Table):
                 "nothing tells a new row from one that looks the same. "
                 f"Give it a key=, or declare {cursor!r} in the schema."
             )
-        if self.changed_at:
-            kind = self.columns[self.changed_at]
+        self._as_tuple("keep_first", "group")
+        for setting in ("keep_first", "group"):
+            self._check_columns(setting, getattr(self, setting), self.columns)
+        if not self.key and (self.partial or self.keep_first or self.group):
+            self._refuse("partial, keep_first and group need key=.")
+        if self.timed_by:
+            kind = self.columns[self.timed_by]
             if kind not in TIMES and family(kind) != "number":
                 self._refuse(f"changed_at is {kind}. It must be a time or a sequence number.")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Bridge(Fact):
-    """Many to many. A row is identified by its group and its references."""
+    """Many to many. A row is identified by its group and its references.
+
+    The group is by default the first of several references, or else the first column with no
+    other job.
+    """
 
     prefix = "bridge"
 
     weight: str | None = None
-    group: Sequence[str] = ()
-    """By default the first of several references, or else the first column with no other job."""
 
     def _check_own(self) -> None:
         if not self.references:

@@ -43,6 +43,11 @@ class Reference(Declaration):
         return f"{self.role}_key"
 
     @property
+    def check(self) -> str:
+        """The name of its screen, and of its check in Dagster."""
+        return f"{self.role}_reference"
+
+    @property
     def not_applicable_keys(self) -> list[tuple[object, ...]]:
         """Each key that means "does not apply", with a value for every column."""
         return [tuple(k) if isinstance(k, tuple | list) else (k,) for k in self.not_applicable]

@@ -12,16 +12,16 @@ import pandera.polars as pa
 import polars as pl
 from pandera.errors import SchemaInitError
 
-from warehouse.declarations.base import Declaration, suggest
+from warehouse.declarations.base import HasColumns, suggest
 from warehouse.declarations.columns import TIMES, name_fault, sql_type
-from warehouse.declarations.date_formats import format_fault
+from warehouse.declarations.date_formats import format_fault, is_path_format
 from warehouse.declarations.postgres import Postgres
 from warehouse.declarations.schemas import schema_faults, unique_groups
 from warehouse.records import GRADES, Action
 
 
 @dataclass(frozen=True, eq=False)
-class Source(Declaration):
+class Source(HasColumns):
     """The files in `landing/<name>/`, or a database table, screened by a Pandera schema."""
 
     name: str
@@ -33,7 +33,14 @@ class Source(Declaration):
     not_future: Sequence[str] = ()
     zero_or_blank: Sequence[str] = ()
     error_limit: int | float | Literal["default"] | None = "default"
+    # Records
+    key: Sequence[str] | None = None
+    changed_at: str | Sequence[str] | None = None
+    deleted_when: Mapping[str, object] = field(default_factory=dict)
+    unchanged: Sequence[str] = ()
     # Files
+    order: str | None = None
+    overlap: Literal["drop", "keep"] | None = None
     files: str | None = None
     rewritten: Literal["replace", "append"] | None = None
     from_path: Mapping[str, str] = field(default_factory=dict)
@@ -58,6 +65,7 @@ class Source(Declaration):
         self._check_schema()
         self._check_screens()
         self._check_files()
+        self._check_records()
         self._check_text()
 
     @cached_property
@@ -168,6 +176,24 @@ class Source(Declaration):
             self._refuse(
                 f"the default of column {name!r} depends on other records, and a file is read in "
                 "parts. Give a constant, or an expression over the record's own columns."
+            )
+
+    def _check_records(self) -> None:
+        self._as_tuple("changed_at", "unchanged", *["key"] * (self.key is not None))
+        self._check_mappings("deleted_when")
+        self._check_kind("unchanged", self.unchanged, str)
+        for setting in ("key", "changed_at", "deleted_when"):
+            self._check_columns(setting, getattr(self, setting) or (), self.columns)
+        for name, value in self.deleted_when.items():
+            self.check_values("deleted_when", name, value if isinstance(value, list) else [value])
+        if not self.key and (self.changed_at or self.deleted_when):
+            self._refuse("changed_at and deleted_when need key=.")
+        self._check_choice("overlap", self.overlap, [None, "drop", "keep"])
+        self._check_kind("order", [self.order or ""], str)
+        if self.order not in (None, "name", "arrival") and not is_path_format(self.order or ""):
+            self._refuse(
+                f"order cannot be {self.order!r}. Give 'name', 'arrival', or the form of the date "
+                "in each path, with its year, such as '%d-%m-%Y'."
             )
 
     def _check_files(self) -> None:

@@ -9,9 +9,11 @@ from warehouse.declarations.base import Declaration
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.errors import ErrorConfiguration
 from warehouse.declarations.fact import Bridge, Fact
+from warehouse.declarations.grain import Grain
 from warehouse.declarations.mart_binding import MartBinder
 from warehouse.declarations.marts import Audit, Mart
-from warehouse.declarations.query import Query
+from warehouse.declarations.queries.plans import Plan, grain_of, plan_of
+from warehouse.declarations.queries.query import Query
 from warehouse.declarations.source import Source
 from warehouse.declarations.table import Table
 
@@ -26,6 +28,10 @@ class Star(Declaration):
     audits: Sequence[Audit] = ()
     timezone: str = "UTC"
     errors: ErrorConfiguration | None = None
+    grains: dict[str, Grain | None] = field(init=False, repr=False)
+    """What says which records of each source are current, if anything does."""
+    plans: dict[str, Plan] = field(init=False, repr=False)
+    """How each table that a Query feeds is kept up to date."""
     results: dict[Mart | Audit, dict[str, str]] = field(init=False, repr=False)
     """The columns that each mart and audit returns."""
     marts_read: dict[Mart | Audit, list[str]] = field(init=False, repr=False)
@@ -40,6 +46,9 @@ class Star(Declaration):
         self._check_timezone(self.timezone)
         self._set("dimensions", tuple(self._parents_first()))
         self._check_names()
+        self._set("grains", {s.name: grain_of(s, self.tables) for s in self.sources})
+        derived = [table for table in self.tables if isinstance(table.source, Query)]
+        self._set("plans", {table.table: plan_of(table, self.grains) for table in derived})
         self._bind_queries()
 
     @property

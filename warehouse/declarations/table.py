@@ -6,10 +6,11 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import ClassVar, Literal
 
-from warehouse.declarations.base import Declaration
+from warehouse.declarations.base import HasColumns
 from warehouse.declarations.columns import TIMES, family, name_fault
 from warehouse.declarations.errors import ErrorConfiguration
-from warehouse.declarations.query import Query
+from warehouse.declarations.grain import Grain
+from warehouse.declarations.queries.query import Query
 from warehouse.declarations.reference import Reference
 from warehouse.declarations.rules import NotFuture, NullShare, Rule, VolumeRule
 from warehouse.declarations.source import Source
@@ -20,14 +21,15 @@ MOST_SCREENS = 60
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Table(Declaration):
+class Table(HasColumns):
     prefix: ClassVar[str]
 
     name: str
     source: Source | Query
     key: Sequence[str] = ()
     _: KW_ONLY
-    changed_at: str | None = None
+    changed_at: str | Sequence[str] | None = None
+    partial: bool = False
     deleted_when: Mapping[str, object] = field(default_factory=dict)
     duplicates: Literal["reject", "halt", "first", "last"] = "reject"
     references: Sequence[Reference] = ()
@@ -40,7 +42,8 @@ class Table(Declaration):
         self._as_tuple("key", "references", "rules")
         self._check_mappings("deleted_when")
         self._check_columns("key", self.key, self.columns)
-        self._check_columns("changed_at", [self.changed_at], self.columns)
+        self._check_columns("changed_at", self.order_columns, self.columns)
+        self._check_choice("partial", self.partial, [True, False])
         self._check_choice("duplicates", self.duplicates, ["reject", "halt", "first", "last"])
         self._check_kind("errors", filter(None, [self.errors]), ErrorConfiguration)
         self._check_kind("references", self.references, Reference)
@@ -60,6 +63,22 @@ class Table(Declaration):
     @property
     def columns(self) -> dict[str, str]:
         return self.source.columns
+
+    @property
+    def order_columns(self) -> tuple[str, ...]:
+        """`changed_at`: the time of a change, and then whatever breaks a tie."""
+        named = self.changed_at or ()
+        return tuple(named) if isinstance(named, list | tuple) else (named,)  # type: ignore[return-value]
+
+    @property
+    def timed_by(self) -> str | None:
+        return next(iter(self.order_columns), None)
+
+    @property
+    def grain(self) -> Grain:
+        drops_overlap = not self.key and self.source.sources[0].overlap == "drop"
+        settings = self.order_columns, self.deleted_when, self.duplicates, self.partial
+        return Grain(tuple(self.key), *settings, drops_overlap=drops_overlap)
 
     @property
     def dated_by(self) -> str | None:
@@ -108,18 +127,6 @@ class Table(Declaration):
         self._check_columns("deleted_when", self.deleted_when, self.columns)
         for name, value in self.deleted_when.items():
             self.check_values("deleted_when", name, value if isinstance(value, list) else [value])
-
-    def check_values(self, setting: str, column: str, values: Sequence[object]) -> None:
-        """Refuse values that the column could never equal."""
-        kinds = {"text": ["str"], "boolean": ["bool"], "number": ["int", "float", "Decimal"]}
-        for value in values:
-            if type(value).__name__ not in kinds.get(
-                family(self.columns[column]), ["date", "datetime"]
-            ):
-                self._refuse(
-                    f"{setting} compares {column!r}, which is {self.columns[column]}, "
-                    f"with {value!r}. Give a value of the column's type."
-                )
 
     def _check_rules(self) -> None:
         nested = [rule if isinstance(rule, list) else [rule] for rule in self.rules]

@@ -7,13 +7,13 @@ from warehouse.engines.base import Engine
 from warehouse.problems import DeclarationError
 
 if TYPE_CHECKING:
-    from warehouse.engines.duckdb import Connect
+    from warehouse.engines.duckdb.session import Connect
 
 
 def choose_engine(url: str | None, database: Path, connect: "Connect | None" = None) -> Engine:
     """The engine that `url` names; with none, DuckDB on the file `database`, through `connect`."""
     if not url:
-        from warehouse.engines.duckdb import DuckDB
+        from warehouse.engines.duckdb.session import DuckDB
 
         return DuckDB(database, connect)
     if url.startswith("trino://"):

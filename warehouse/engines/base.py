@@ -6,17 +6,21 @@ engine reports whatever goes wrong as a `Problem`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from warehouse.sql import Columns
+from warehouse.sql import Columns, names, quote, selecting
 
 if TYPE_CHECKING:
     import polars as pl
 
 SCHEMAS = ("presentation", "quality", "history", "ledger")
+
+NUMBERS = count(1)
+"""Gives each scratch table a name that no other has."""
 
 
 class Reader(ABC):
@@ -32,6 +36,9 @@ class Reader(ABC):
     @abstractmethod
     def close(self) -> None:
         """Let go of everything. A session that was not published is abandoned."""
+
+    def check_log(self, *, thoroughly: bool = False) -> None:  # noqa: B027
+        """Raise a Problem if the record log is kept apart from the star, and has been damaged."""
 
     def value(self, sql: str) -> Any:
         return self.rows(sql)[0][0]
@@ -71,12 +78,12 @@ class Session(Reader):
         return self.scratch(name, counted)
 
     @abstractmethod
-    def series(self, sql: str) -> "pl.Series":
-        """One column of integers, which may be millions long."""
-
-    @abstractmethod
     def create(self, table: str, columns: Columns) -> None:
         """Make a table that does not exist yet."""
+
+    @abstractmethod
+    def drop(self, name: str) -> None:
+        """Remove a table or a view, if there is one."""
 
     @abstractmethod
     def add_columns(self, table: str, columns: Columns) -> None: ...
@@ -97,6 +104,28 @@ class Session(Reader):
     def remove(self, table: str, condition: str) -> int:
         """Remove the rows that meet a condition on unqualified columns, and count them."""
 
+    def read_log(self, log: str, columns: Columns) -> str:
+        """A relation of the rows of one table of the record log. Here it is an ordinary table."""
+        if f"ledger.{log}" not in self.tables():
+            self.create(f"ledger.{log}", columns)
+        return f"ledger.{log}"
+
+    def append_log(self, log: str, columns: Columns, rows: str, folder: Path | None = None) -> None:
+        """Add rows to the log. If a staged `folder` holds exactly these, its files may be taken."""
+        query = f"SELECT {names(columns)} FROM {rows} AS r"
+        self.append(self.read_log(log, columns), list(columns), query)
+
+    def rewrite_log(
+        self, log: str, columns: Columns, condition: str, values: Mapping[str, str] | None = None
+    ) -> None:
+        """Give the log's rows that meet a condition new `values`, or with None remove them."""
+        table, kept = self.read_log(log, columns), f"rewritten_{next(NUMBERS)}"
+        listed = selecting({column: quote(column) for column in columns} | dict(values or {}))
+        stay = values and self.scratch(kept, f"SELECT {listed} FROM {table} WHERE {condition}")
+        self.remove(table, condition)
+        if stay:
+            self.append_log(log, columns, f"work.{kept}")
+
     @abstractmethod
     def start_over(self) -> None:
         """Undo every change of this session, but keep its scratch tables."""
@@ -116,8 +145,8 @@ class Engine(ABC):
         """Something cheap to find that differs after each publish."""
 
     @abstractmethod
-    def begin(self, folder: Path, *, empty: bool = False) -> Session:
-        """Start changing the star, or with `empty` building one that will replace it.
+    def begin(self, folder: Path) -> Session:
+        """Start changing the star. `folder` is for work files, and is cleared for it.
 
-        The caller holds the project's lock. `folder` is for work files, and is cleared for it.
+        A caller that is going to publish holds the project's lock.
         """

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from warehouse import sql
 from warehouse.engines.base import Reader, Session
@@ -12,15 +12,25 @@ from warehouse.problems import Problem
 
 @dataclass
 class State:
+    format: int = FORMAT_VERSION
     counters: dict[str, int] = field(default_factory=dict)
     """The last key given out, of each kind. No rollback winds these back, so none is reused."""
     layouts: dict[str, dict[str, str]] = field(default_factory=dict)
     """Every table that exists, with its columns."""
     shapes: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """For each holder of records, the settings by which its stored rows are to be read."""
+    """For each table, the settings by which its stored rows were derived."""
     timezone: str | None = None
     sources: dict[str, str | None] = field(default_factory=dict)
     """Each source of files, with its `files` pattern."""
+    path_rules: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Each source's `order` and `from_path`, for commands that do not import the declarations."""
+    logs: dict[str, list[dict[str, str]]] = field(default_factory=dict)
+    """For each source, the declared columns of each table of its log."""
+    declarations: str | None = None
+    """A hash of the declarations of the last published batch."""
+    undo: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """For each batch that changed the declarations, what a rollback has to bring back."""
+    views: dict[str, str] = field(default_factory=dict)
     marts: list[tuple[str, str]] = field(default_factory=list)
     pruned_through: int = 0
     """The last batch whose trail has been pruned."""
@@ -35,7 +45,8 @@ class State:
                 f"This warehouse has format {version}, and this star-warehouse reads up to "
                 f"{FORMAT_VERSION}. Upgrade star-warehouse. Nothing was changed."
             )
-        return cls(**json.loads(reader.value("SELECT state FROM ledger.state")))
+        stored = json.loads(reader.value("SELECT state FROM ledger.state"))
+        return cls(**stored | {"format": version})
 
     def write(self, session: Session) -> None:
         session.remove("ledger.state", "TRUE")
@@ -48,3 +59,19 @@ class State:
 
     def last(self, kind: str) -> int:
         return self.counters.get(kind, 0)
+
+
+class StoredReference(NamedTuple):
+    table: str
+    key: str
+    dimension: str
+    columns: list[str]
+
+
+def stored_references(state: State) -> list[StoredReference]:
+    """Every column of surrogate keys in the star, those of tables no longer declared included."""
+    return [
+        StoredReference(table, key, *target[:2])
+        for table, shape in state.shapes.items()
+        for key, target in (shape["references"] | shape.get("stale references", {})).items()
+    ]

@@ -14,8 +14,8 @@ from warehouse.orchestration import results
 from warehouse.orchestration.results import Report, verbatim
 from warehouse.orchestration.steps import EVENTS, Step, build_steps
 from warehouse.pipeline.load import Load
-from warehouse.pipeline.outcome import Outcome
 from warehouse.problems import Problem
+from warehouse.quality.outcome import Outcome
 from warehouse.quality.screens import Screen
 from warehouse.sql import Columns
 

@@ -7,11 +7,11 @@ import dagster as dg
 from warehouse.declarations.star import Star
 from warehouse.orchestration.definitions import JOB, build_definitions
 from warehouse.orchestration.run import Run
-from warehouse.pipeline.batch import Options
 from warehouse.pipeline.load import Load
-from warehouse.pipeline.outcome import Outcome
 from warehouse.problems import Problem
 from warehouse.project import Project
+from warehouse.quality.batch import Options
+from warehouse.quality.outcome import Outcome
 
 # Capturing the command's output would take the terminal, and its progress line, away from it.
 _NO_CAPTURE = {

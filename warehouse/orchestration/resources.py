@@ -10,9 +10,9 @@ from warehouse.declarations.star import Star
 from warehouse.orchestration.failures import guarded
 from warehouse.orchestration.run import Run
 from warehouse.orchestration.steps import EVENTS
-from warehouse.pipeline.batch import Options
 from warehouse.pipeline.load import Load
 from warehouse.project import Project
+from warehouse.quality.batch import Options
 from warehouse.report import write_report
 from warehouse.sources.landing import unreadable_entries
 

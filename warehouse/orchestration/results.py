@@ -8,14 +8,16 @@ from typing import Any
 import dagster as dg
 
 from warehouse import sql
+from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.star import Star
 from warehouse.layout import FIXED
-from warehouse.log.work import Work, together
+from warehouse.log.relation import Relation, together
 from warehouse.orchestration.plots import band_plot
-from warehouse.pipeline.batch import Batch
-from warehouse.pipeline.outcome import Outcome
-from warehouse.pipeline.staging import Staging
+from warehouse.pipeline.staging import Staged
+from warehouse.pipeline.steps import new_placeholders
+from warehouse.quality.batch import Batch
 from warehouse.quality.findings import COLUMNS
+from warehouse.quality.outcome import Outcome
 from warehouse.quality.screens import Screen, all_screens
 from warehouse.quality.views import late_members
 from warehouse.report.disclosure import DailySums, DeclaredNames
@@ -38,19 +40,19 @@ def verbatim(text: str) -> str:
     return "\n".join(f"    {line}" for line in text.strip().splitlines())
 
 
-def counts_of(batch: Batch, holder: str) -> dict[str, Any]:
-    counts = {name: count for name, count in asdict(batch.counts[holder]).items() if count}
-    return {"dagster/row_count": batch.table(f"presentation.{holder}").count, **counts}
+def counts_of(batch: Batch, target: str) -> dict[str, Any]:
+    counts = {name: count for name, count in asdict(batch.counts[target]).items() if count}
+    return {"dagster/row_count": batch.table(f"presentation.{target}").count, **counts}
 
 
-def waiting_on(batch: Batch, dimension: str) -> dict[str, Any]:
+def waiting_on(batch: Batch, dimension: Dimension) -> dict[str, Any]:
     query = f"""
         SELECT target_table, role, waiting_as, members, records, since
-        FROM ({late_members(batch.star, dimension)}) AS waiting ORDER BY 1, 2, 3
+        FROM ({late_members(batch.state, dimension.table)}) AS waiting ORDER BY 1, 2, 3
     """
     rows = batch.session.rows(query)
     found = {
-        "new placeholders": batch.counts[dimension].placeholders,
+        "new placeholders": new_placeholders(batch, dimension),
         "members awaited": max((row[3] for row in rows), default=0),
         "rows waiting": sum(row[4] for row in rows),
     }
@@ -66,7 +68,7 @@ class Found:
     """What some screens found: counts by screen, reason and action, and where to get samples."""
 
     failed: Counter[tuple[str, str, str]]
-    failures: Mapping[str, list[Work]]
+    failures: Mapping[str, list[Relation]]
 
 
 @dataclass(frozen=True)
@@ -81,15 +83,15 @@ def found_in(batch: Batch) -> Found:
     return Found(batch.findings.failed, batch.findings.by_screen)
 
 
-def found_by(staging: Staging) -> Found:
+def found_by(batch: Batch, staged: Staged) -> Found:
     """A source's own failures, which are known before any table has taken its records."""
-    batch, name, faults = staging.batch, staging.source.name, staging.faults
+    name, faults = staged.source.name, staged.faults
     found = Found(batch.findings.singles.copy(), defaultdict(list))
     found.failures[f"{name}.structure"].extend(batch.findings.by_screen[f"{name}.structure"])
     if faults:
         columns = sql.nulls(COLUMNS) | {c: c for c in COLUMNS if not c.startswith("record_")}
         columns["screen"] = f"{sql.literal(name + '.')} || screen"
-        faults = Work(f"(SELECT {sql.selecting(columns)} FROM {faults} AS f)", faults.count)
+        faults = Relation(f"(SELECT {sql.selecting(columns)} FROM {faults} AS f)", faults.count)
         tally = f"SELECT screen, reason, action, count(*) FROM {faults} AS f GROUP BY 1, 2, 3"
         for screen, reason, action, count in batch.session.rows(tally):
             found.failed[screen, reason, action] += count
@@ -145,7 +147,7 @@ def reasons_table(reasons: list[str]) -> dg.TableMetadataValue:
     return _table(["reason"], [(reason,) for reason in reasons[:50]])
 
 
-def _sample(batch: Batch, screen: Screen, failures: Work) -> dg.TableMetadataValue:
+def _sample(batch: Batch, screen: Screen, failures: Relation) -> dg.TableMetadataValue:
     first = f"""(
         SELECT * FROM {failures} AS f WHERE screen = {sql.literal(screen.name)}
         ORDER BY abs(_record), column_name LIMIT 10

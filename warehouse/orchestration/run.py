@@ -16,9 +16,9 @@ from warehouse.orchestration.connections import connected
 from warehouse.orchestration.failures import guarded
 from warehouse.orchestration.results import Report
 from warehouse.orchestration.steps import Step, build_steps
-from warehouse.pipeline.batch import Options
 from warehouse.pipeline.load import Load
 from warehouse.project import Project
+from warehouse.quality.batch import Options
 
 Result = TypeVar("Result")
 

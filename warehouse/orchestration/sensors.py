@@ -1,6 +1,5 @@
 """Start a load when files have landed and stopped changing. A tick never waits for a load."""
 
-from collections.abc import Iterator
 from contextlib import ExitStack
 
 import dagster as dg
@@ -9,13 +8,13 @@ import xxhash
 from warehouse.declarations.star import Star
 from warehouse.engines import choose_engine
 from warehouse.engines.base import Engine, Reader
-from warehouse.log.ledger import Ledger
+from warehouse.log.deliveries.ledger import Ledger
 from warehouse.orchestration.failures import describe
 from warehouse.pipeline.closing import attempt_of
 from warehouse.pipeline.shapes import fingerprint
 from warehouse.problems import Problem
 from warehouse.project import Project
-from warehouse.sources.landing import LandedFile, landed_files, unsorted_files
+from warehouse.sources.landing import unsorted_files
 
 SETTLE_SECONDS = 8.0
 """How long a file must have been still before it counts as complete."""
@@ -78,9 +77,9 @@ def _tick(
     ledger = Ledger.read(project, reader)
     pending, ages = [], []
     for source in star.sources:
-        files = [] if source.database else landed_files(project.landing / source.name, source.files)
-        for file, content in ledger.ready(source.name, _hashed(files, ledger), SETTLE_SECONDS):
-            pending.append((source.name, file.name, content))
+        folder = ledger.folder(source.name, source.files)
+        for file in () if source.database else folder.pending(SETTLE_SECONDS):
+            pending.append((source.name, file.name, folder.content(file)))
             ages.append(file.age)
     ledger.remember_contents()
     if not pending:
@@ -115,14 +114,6 @@ def _may_pass_unchanged(star: Star, reader: Reader, batch_id: int) -> bool:
         WHERE batch_id = {batch_id} AND action = 'halt' AND source_file IS NOT NULL
     """
     return bool(databases) and {source for (source,) in reader.rows(query)} <= databases
-
-
-def _hashed(files: list[LandedFile], ledger: Ledger) -> Iterator[tuple[LandedFile, str]]:
-    """Stops at a file that may be in mid-copy, which would be read again at every tick."""
-    for file in files:
-        if file.age < SETTLE_SECONDS and file.stamp not in ledger.contents.known:
-            return
-        yield file, ledger.contents.of(file)
 
 
 def _awaited(star: Star, reader: Reader | None) -> set[str]:

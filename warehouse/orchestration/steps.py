@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from warehouse.declarations.dimension import Dimension
-from warehouse.declarations.query import Query
+from warehouse.declarations.queries.query import Query
 from warehouse.declarations.source import Source
 from warehouse.declarations.star import Star
 from warehouse.declarations.table import Table
@@ -13,6 +13,7 @@ from warehouse.orchestration import results
 from warehouse.orchestration.results import Report
 from warehouse.pipeline.load import Load
 from warehouse.quality.screens import Screen, screens_of
+from warehouse.records import REJECT
 from warehouse.sql import Columns
 
 EVENTS = "error_events"
@@ -50,9 +51,9 @@ def build_steps(star: Star) -> list[Step]:
 
 def _source(source: Source) -> Step:
     def work(load: Load) -> tuple[dict[str, Any], results.Found]:
-        staging = load.stage(source)
-        counts = {"dagster/row_count": sum(staging.read.values())}
-        return counts | {"files": len(staging.taken.arrivals)}, results.found_by(staging)
+        staged = load.steps.stage(source)
+        counts = {"dagster/row_count": sum(staged.read.values())}
+        return counts | {"files": len(staged.arrivals)}, results.found_by(load.batch, staged)
 
     description = f"What `{source.name}` delivered, typed and screened."
     name = f"stg_{source.name}"
@@ -61,9 +62,9 @@ def _source(source: Source) -> Step:
 
 def _query(query: Query) -> Step:
     def work(load: Load) -> tuple[dict[str, Any], results.Found]:
-        derivation = load.derive(query)
-        counts = {"dagster/row_count": derivation.derived.count}
-        return counts | {"derived again": derivation.revised.count}, results.found_in(load.batch)
+        feeds = [load.steps.derive(table) for table in load.star.tables if table.source is query]
+        made = feeds[0].arriving.where(f"_severity < {REJECT} AND __outcome IS NULL")
+        return {"dagster/row_count": load.batch.count(made)}, results.found_in(load.batch)
 
     deps = [f"stg_{source.name}" for source in query.sources]
     name, description = f"stg_{query.name}", results.verbatim(query.sql)
@@ -72,7 +73,7 @@ def _query(query: Query) -> Step:
 
 def _table(table: Table) -> Step:
     def work(load: Load) -> tuple[dict[str, Any], results.Found]:
-        load.place(table)
+        load.steps.place(table)
         return results.counts_of(load.batch, table.table), results.found_in(load.batch)
 
     parents = {r.dimension.name for r in table.references if r.dimension is not table}
@@ -86,8 +87,8 @@ def _table(table: Table) -> Step:
 def _placeholders(dimension: Dimension, referring: list[Table]) -> Step:
     def work(load: Load) -> tuple[dict[str, Any], results.Found]:
         for table in referring:
-            load.place(table)
-        return results.waiting_on(load.batch, dimension.table), results.found_in(load.batch)
+            load.steps.place(table)
+        return results.waiting_on(load.batch, dimension), results.found_in(load.batch)
 
     deps = [dimension.table, *dict.fromkeys(f"stg_{table.source.name}" for table in referring)]
     description = f"Members of `{dimension.table}` that are referred to, but have not arrived."
@@ -99,7 +100,7 @@ def _whole_star(star: Star) -> Step:
     """Constraints, marts and audits need every table in place."""
 
     def work(load: Load) -> tuple[dict[str, Any], results.Found]:
-        load.check()
+        load.steps.check()
         return {}, results.found_in(load.batch)
 
     screens = [s for table in star.tables for s in screens_of(table) if s.kind == "constraint"]

@@ -7,18 +7,19 @@ import xxhash
 
 from warehouse.declarations.source import Source
 from warehouse.log.changes import Changes
-from warehouse.log.deliveries import Taken
-from warehouse.log.ledger import Ledger
-from warehouse.log.state import State
-from warehouse.log.work import Work
-from warehouse.pipeline.batch import Batch
-from warehouse.pipeline.outcome import Outcome
+from warehouse.log.deliveries.arrivals import Taken
+from warehouse.log.deliveries.ledger import Ledger
+from warehouse.log.relation import Relation
+from warehouse.pipeline.differences import Difference
+from warehouse.pipeline.migration import migrated
 from warehouse.pipeline.shapes import fingerprint
 from warehouse.pipeline.upkeep import end_set_aside, prepare_quality
+from warehouse.problems import WrongCall
 from warehouse.quality import views
+from warehouse.quality.batch import Batch
 from warehouse.quality.events import gather_events, write_events
+from warehouse.quality.outcome import Outcome
 from warehouse.quality.screens import all_screens
-from warehouse.star.holder import Holder
 
 _REASONS_KEPT = 20
 
@@ -29,21 +30,19 @@ def attempt_of(files: list[tuple[str, str, str]], declarations: str) -> str:
 
 
 def conclude(
-    batch: Batch,
-    ledger: Ledger,
-    holders: dict[str, Holder],
-    taken: dict[Source, Taken],
-    declarations: str,
+    batch: Batch, ledger: Ledger, taken: dict[Source, Taken], differences: dict[str, Difference]
 ) -> Outcome:
     blocks, accept = batch.findings.blocks, batch.options.accept
-    arrivals = [(s.name, a.delivery.name, a.content) for s, t in taken.items() for a in t.arrivals]
+    arrivals = [
+        (s.name, a.entry.source_file, a.entry.content) for s, t in taken.items() for a in t.arrivals
+    ]
     verdicts = batch.findings.verdicts
     presented = [*(table.table for table in batch.star.tables), "dim_date", "dim_audit"]
     outcome = Outcome(
         "ready",
         batch.id,
         len(arrivals),
-        {name: batch.counts[name] for name in holders},
+        dict(sorted(batch.counts.items(), key=lambda counted: not counted[0].startswith("stg_"))),
         dict(batch.findings.failed),
         reasons=[block.reason for block in blocks if not (accept and block.can_accept)],
         can_accept=all(block.can_accept for block in blocks),
@@ -51,7 +50,12 @@ def conclude(
         not_judged=[rule for rule, days in verdicts.items() if set(days) == {"not judged"}],
         rows={name: batch.table(f"presentation.{name}").count for name in presented}
         | batch.mart_rows,
+        differences={name: str(difference) for name, difference in differences.items()},
     )
+    losses = [f"  - {name}: {rows}" for name, rows in differences.items() if rows.removed]
+    if losses and not (outcome.reasons or batch.options.may_lose_rows or batch.options.dry_run):
+        remedy = "Nothing was changed. To rebuild all the same, add --yes."
+        raise WrongCall("\n".join(["A rebuild would remove rows:", *losses, remedy]))
     listed = {*(outcome.reasons or outcome.accepted)}
     outcome.causes = [block.cause for block in blocks if block.reason in listed]
     events = gather_events(batch, batch.findings)
@@ -63,26 +67,16 @@ def conclude(
         if not batch.options.dry_run:
             _publish_events_alone(batch, outcome, events, attempt)
         return outcome
-    maintained = [
-        declarations,
-        *holders,
-        *(f"{h.name}.{key}" for h in holders.values() for key in h.keys),
-    ]
     for source, name in {file[:2] for file in ledger.set_aside} & {file[:2] for file in arrivals}:
         end_set_aside(batch, source, name)  # It has changed since.
-    last = batch.state.last("delivery")
-    batch.write("ledger.coverage", [{"name": name, "delivery_id": last} for name in maintained])
-    if declarations not in ledger.maintained:
-        views.define_views(batch.session, views.star_views(batch.star))
-    if batch.options.rebuild:
-        aside = [
-            dict(zip(("source", "source_file", "content"), row, strict=True))
-            for row in sorted(ledger.set_aside)
-        ]
-        batch.write(
-            "ledger.set_aside",
-            [row | {"reason": "set aside before a rebuild", "since": batch.now} for row in aside],
-        )
+    if str(batch.id) in batch.state.undo:
+        for view in [
+            view for view in batch.state.views if view.startswith("presentation.members_")
+        ]:
+            if view.replace("members_", "dim_", 1) not in batch.state.layouts:
+                batch.session.drop(view)
+                del batch.state.views[view]
+        views.define_views(batch, views.star_views(batch.star, batch.state))
     why = batch.options.resolve.reason if batch.options.resolve else None
     if outcome.accepted:
         why = _joined([f"Accepted: {accept}", *outcome.accepted])
@@ -90,10 +84,10 @@ def conclude(
     return outcome
 
 
-def _publish_events_alone(batch: Batch, outcome: Outcome, events: Work, attempt: str) -> None:
+def _publish_events_alone(batch: Batch, outcome: Outcome, events: Relation, attempt: str) -> None:
     session = batch.session
     session.start_over()
-    state = State.read(session)
+    state = migrated(session, batch.folder)
     if state.layouts:
         last = session.rows(
             "SELECT batch_id, _attempt FROM quality.batch ORDER BY batch_id DESC LIMIT 1"
@@ -101,7 +95,7 @@ def _publish_events_alone(batch: Batch, outcome: Outcome, events: Work, attempt:
         if last and last[0][1] == attempt:
             outcome.batch_id = last[0][0]
             return
-    changes = Changes(session, state, state.take("batch"))
+    changes = Changes(session, state, state.take("batch"), batch.folder)
     prepare_quality(changes)
     _write_record(batch, changes, outcome, events, _joined(outcome.reasons), attempt)
     session.publish()
@@ -111,7 +105,7 @@ def _write_record(
     batch: Batch,
     changes: Changes,
     outcome: Outcome,
-    events: Work,
+    events: Relation,
     reason: str | None,
     attempt: str | None,
 ) -> None:

@@ -1,180 +1,232 @@
-"""Decide, for each record that a holder is fed, whether it is rejected, old news, or accepted."""
+"""Judge the records that arrive for one target, and classify those of the keys that they touch."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from warehouse import sql
-from warehouse.declarations.dimension import Dimension
-from warehouse.log.rewrites import Rewrite, carry
-from warehouse.log.withdrawals import Withdrawals
-from warehouse.log.work import Work, together
-from warehouse.pipeline.batch import Batch
-from warehouse.pipeline.feed import Feed
-from warehouse.pipeline.outcome import Counts
-from warehouse.quality import duplicates, record_rules, uniqueness
-from warehouse.quality.claims import Claims
-from warehouse.quality.disputes import STRICT
+from warehouse.log import verdicts
+from warehouse.log.current import Classified, classify
+from warehouse.log.feed import FED, Feed
+from warehouse.log.relation import Relation, together
+from warehouse.log.scope import Scope
+from warehouse.quality import deliveries, record_rules, uniqueness, waiting
+from warehouse.quality.batch import Batch, place_of
 from warehouse.quality.findings import COLUMNS, Place
-from warehouse.quality.quarantine import Quarantine
-from warehouse.records import REJECT
-from warehouse.star.holder import IS_IMPLIED, Holder
+from warehouse.quality.outcome import Counts
+from warehouse.quality.waiting import QUARANTINE
+from warehouse.records import LEFT_OUT, REJECT
 from warehouse.star.references.lookup import Lookup, turned_away
+from warehouse.star.target import Target
+
+Found = list[tuple[Place, Relation]]
+"""Failures, each relation with the place to which it is booked."""
 
 
+@dataclass(frozen=True)
 class Intake:
-    """After `run`, `records` are the accepted ones, and the others are counted and kept."""
+    scope: Scope
+    records: Classified
+    is_arriving: str
+    """Whether the record `r` is new to this target."""
+    news: Relation
+    """The arriving records that are accepted, and say something new."""
+    known: Relation
+    """Every record that the scope has, or had before this batch. Empty if it has all."""
+    faults: Relation
+    counts: Counts
 
-    def __init__(self, batch: Batch, holder: Holder, feed: Feed, lookups: list[Lookup]) -> None:
-        self.batch, self.holder, self.feed, self.lookups = batch, holder, feed, lookups
-        self.counts = batch.counts[holder.name] = Counts(**feed.settled)
-        self.counts.read = self.counts.accounted_for + feed.records.count
-        self.is_snapshot = isinstance(holder.table, Dimension) and holder.table.snapshot
-        self.withdrawals = Withdrawals(batch, holder, feed)
-        self.delivered = self._as_stored(feed.records)
-        self.records = self.rivals = self.faults = self.rejections = self.gone = Work()
-        self._failures: list[tuple[Place, Work]] = []
-        self._rejected: list[Work] = []
-        self._set_aside: list[Work] = []
-        self._old_news: list[Work] = []
-        """Records that say nothing new, and whose failures have had their events."""
-        self._candidates, self._known_absent = self.delivered, 0
-        """They hold all that pass, and none of the first so many that were set aside."""
+    def waiting_in(self, batch: Batch, table: str, target: Target) -> Relation:
+        """The rows of quarantine or suspense that are of the scope's keys."""
+        stored = waiting.of(batch, table, target)
+        return batch.keep("waiting", stored if self.scope.is_all else stored.among(self.known))
 
-    def run(self, *, is_keyless: bool) -> None:
-        """`is_keyless` says that nothing tells a corrected record from a new one."""
-        batch, holder, feed = self.batch, self.holder, self.feed
-        if is_keyless:
-            self.withdrawals.refuse_unless_told()
-        self.withdrawals.revoke()
-        revoked = len(self.withdrawals.withdrawn)  # These may come again, under the same number.
-        self._screen_schema()
-        self._reject(holder.place, record_rules.null_keys(batch, holder, self._passing))
-        for lookup, misses in turned_away(self.lookups, self._passing, ("reject", "halt")):
-            self._reject(lookup.place, lookup.failures(misses, Work()))
-        stored = holder.stored(batch)
-        if self.is_snapshot:  # A new file is compared with what is stored later, and whole.
-            stored = stored.where(f"NOT {IS_IMPLIED}") if feed.again else Work()
-        rivals = duplicates.find_rivals(batch, holder, self._passing, stored)
-        self._drop_repeats(rivals)
-        whole = self._passing
-        rewrite = Rewrite(batch, holder, feed, is_keyless) if feed.previous else None
-        if rewrite and not self.is_snapshot:
-            self._drop_unchanged(unchanged := rewrite.unchanged(self._passing))
-            self.gone = rewrite.gone(unchanged)
-            if unchanged.count * 2 > self.delivered.count:
-                self._candidates = batch.keep("changed", self._passing)
-                self._known_absent = len(self._set_aside)
-        self.withdrawals.settle(self.gone or feed.gone, self.delivered, whole, self._passing)
-        self._set_aside.append(self.withdrawals.regrouped)
-        self.counts.superseded += self.withdrawals.regrouped.count
-        flags = self._screen_across_records()
-        self._quarantine(rewrite)
-        self.rivals = rivals.without(*self._set_aside, *self.withdrawals.withdrawn[revoked:])
-        if rewrite:  # Most of its rivals were only its own records, as they were before.
-            arriving = self.rivals.where("__is_new")
-            self.rivals = batch.keep("rivals", self.rivals.matching(arriving, holder.key))
-        if not self.is_snapshot:
-            stored = holder.stored(batch)
-            echoes = duplicates.echoes(batch, holder, self.rivals, self._passing, stored)
-            self._drop_unchanged(echoes)
-            self.rivals = self.rivals.without(echoes)
-        self.records = self._passing
-        for screen, failures in flags:
-            is_flagged = f"r._record IN (SELECT _record FROM {failures} AS f)"
-            self.records = record_rules.flagged(
-                self.records, holder.record_columns, screen, is_flagged
-            )
-        for place, failures in self._failures:
-            batch.findings.log(place, failures.without(*self._old_news))
 
-    @property
-    def _passing(self) -> Work:
-        return self._candidates.without(*self._set_aside[self._known_absent :])
+def take_in(
+    batch: Batch,
+    target: Target,
+    feed: Feed,
+    lookups: Sequence[Lookup],
+    find_scope: Callable[[Feed, Relation], Scope],
+    *,
+    since: int,
+    faults: Relation | None,
+) -> Intake:
+    """Records count as arriving from the batch `since` on.
 
-    def _as_stored(self, records: Work) -> Work:
-        """With a NULL for each column that is stored but no longer declared."""
-        listed = sql.nulls(self.holder.columns | {"_flags": "VARCHAR"})
-        listed |= {c: sql.quote(c) for c in (*self.holder.source.columns, "_record", "_severity")}
-        return Work(f"(SELECT {sql.selecting(listed)} FROM {records} AS r)", records.count)
+    `find_scope` is given the feed with its verdicts, and the records that are to be judged again.
+    `faults` are what the schema found, if this is the target that reports them.
+    """
+    grain, columns = target.grain, [*feed.columns, *FED]
+    again = _to_judge_again(batch, target, feed, since)
+    is_arriving = f"r._batch >= {since}"
+    is_arriving = (
+        f"({is_arriving} OR r._record IN (SELECT _record FROM {again}))" if again else is_arriving
+    )
 
-    def _screen_schema(self) -> None:
-        if not self.feed.faults or not self.delivered:
-            return
-        self.faults = self.batch.scratch(
-            "faults",
-            f"""
-            SELECT {self.holder.naming("r")},
-                   {sql.literal(self.holder.source.name + ".")} || f.screen AS screen,
-                   f.column_name, f.reason, f.value, f.action, f.message
-            FROM {self.feed.faults} AS f JOIN {self.delivered} AS r ON r._record = f._record
-            WHERE r._severity > 0
-            """,
+    def judged(rows: Relation) -> Relation:
+        return verdicts.with_rejections(batch, target.name, rows, columns)
+
+    scope = find_scope(replace(feed, records=judged(feed.records)), again)
+    rows = feed.records if scope.is_all else batch.keep("records", scope.of(feed.records))
+    can_arrive = bool(feed.arriving or again or since < batch.id)
+    arriving = rows.where(is_arriving) if can_arrive else Relation()
+
+    found = _unplaceable(batch, target, lookups, arriving)
+    _reject(batch, target, found)
+    records = classify(batch, feed, grain, judged(rows))
+    lost = uniqueness.conflicts(
+        batch,
+        target,
+        replace(feed, records=judged(feed.records)),
+        _news(records, is_arriving) if arriving else Relation(),
+        is_arriving,
+        lambda claims: together(
+            [m for _, m in turned_away(lookups, claims, ("suspend",))], ["_record"]
+        ),
+    )
+    if strict := batch.keep("strict", lost.where(f"action IN ({sql.literals(uniqueness.STRICT)})")):
+        _reject(batch, target, [(place_of(target), strict)])
+        records = classify(batch, feed, grain, judged(rows))
+    news = _news(records, is_arriving) if arriving else Relation()
+    tolerated = record_rules.broken_rules(batch, target, news)
+    tolerated = together([lost.without(strict), tolerated], [*COLUMNS])
+    record_rules.flag(batch, target, tolerated)
+
+    known = Relation() if scope.is_all else together([rows, feed.departed], ["_record"])
+    named = _named(batch, target, faults, arriving) if faults else Relation()
+    counts = _counts(batch, target, feed, records, is_arriving, faults is not None)
+    intake = Intake(scope, records, is_arriving, news, known, named, counts)
+    found += [(place_of(target), failures) for failures in (strict, tolerated)]
+    _turn_away(batch, target, feed, intake, found, reports=faults is not None)
+    whole_files = deliveries.ambiguous_order(batch, target, feed, records) if grain.key else []
+    batch.findings.report(
+        place_of(target), whole_files + deliveries.vanished(batch, target, feed, records)
+    )
+    if since < batch.id or again:
+        counts.read = batch.count(
+            _counted(feed.records.where(is_arriving), faults is not None, feed)
         )
-        if self.faults:
-            self._candidates = self.delivered.where(f"_severity < {REJECT}")
-        reported = self.faults if self.feed.logs_faults else self.faults.among(self.feed.unreported)
-        self._failures.append((self.holder.place, reported))
+    return intake
 
-    def _reject(self, place: Place, failures: Work) -> None:
-        if failures:
-            self._failures.append((place, failures))
-            self._rejected.append(failures)
-            self._set_aside.append(failures)
 
-    def _drop_repeats(self, rivals: Work) -> None:
-        if self.feed.is_held and self.holder.replaces:
-            rivals = rivals.where(f"__is_new OR {self.feed.is_held}")
-        if self.feed.again:
-            rivals = duplicates.with_repeated(self.batch, self.holder, rivals)
-        repeats = duplicates.repeats(self.batch, self.holder, rivals)
-        answer = self.holder.table.duplicates if self.holder.table else None
-        if answer in ("first", "last"):
-            self._set_aside.append(repeats)
-            self.counts.superseded += repeats.count
-        elif answer == "halt":  # It is the pair that halts, even if each line is old news.
-            self.batch.findings.log(self.holder.place, repeats.without(self.feed.again))
-            self._rejected.append(repeats)
-            self._set_aside.append(repeats)
+def _to_judge_again(batch: Batch, target: Target, feed: Feed, since: int) -> Relation:
+    """Take back the rejections that are to be judged again, and return those of a replay."""
+    if since == 0:
+        verdicts.lift(batch, target.name, None)
+    verdicts.lift(batch, target.name, feed.departed)
+    if batch.options.replay is None:
+        return Relation()
+    sources = [s.name for s in target.source.sources if batch.options.replays(s.name)]
+    sources += [target.source.name] if not batch.options.replay else []
+    held = waiting.of(batch, QUARANTINE, target).where(f"source IN ({sql.literals(sources)})")
+    again = batch.keep("again", feed.records.among(held))
+    verdicts.lift(batch, target.name, again)
+    return again
+
+
+def _unplaceable(
+    batch: Batch, target: Target, lookups: Sequence[Lookup], arriving: Relation
+) -> Found:
+    """The records that have no key, or whose member is missing and not waited for."""
+    passing = arriving.where(f"_severity < {REJECT} AND __outcome IS NULL")
+    keyless = record_rules.null_keys(batch, target, passing)
+    found = [(place_of(target), keyless)]
+    for lookup, misses in turned_away(lookups, passing.without(keyless), ("reject", "halt")):
+        found.append((place_of(target, lookup), lookup.failures(misses, Relation())))
+    return found
+
+
+def _reject(batch: Batch, target: Target, found: Found) -> None:
+    failures = together([failures for _, failures in found], [*COLUMNS])
+    verdicts.reject(batch, target.name, waiting.reasons(batch, failures))
+
+
+def _news(records: Classified, is_arriving: str) -> Relation:
+    changes = records.changes.where("__ended IS NULL AND NOT __is_echo AND __outcome IS NULL")
+    return together([records.single, changes], records.columns).where(is_arriving)
+
+
+def _named(batch: Batch, target: Target, faults: Relation, arriving: Relation) -> Relation:
+    """The schema's failures, each with its record's key."""
+    if not arriving:
+        return arriving
+    return batch.scratch(
+        "faults",
+        f"""
+        SELECT {target.naming("r")}, {sql.literal(target.source.name + ".")} || f.screen AS screen,
+               f.column_name, f.reason, f.value, f.action, f.message
+        FROM {faults} AS f JOIN {arriving} AS r ON r._record = f._record WHERE r._severity > 0
+        """,
+    )
+
+
+def _counted(rows: Relation, reports: bool, feed: Feed) -> Relation:
+    """A Query's table does not count the records that never reached its SQL, or left no row."""
+    if not feed.is_derived:
+        return rows
+    return rows.where(f"_severity < {REJECT} AND __outcome IS DISTINCT FROM '{LEFT_OUT}'")
+
+
+def _counts(
+    batch: Batch, target: Target, feed: Feed, records: Classified, is_arriving: str, reports: bool
+) -> Counts:
+    """What became of the arriving records, as far as their classification says."""
+    read = (
+        batch.count(_counted(feed.arriving, reports, feed))
+        if feed.is_derived
+        else feed.arriving.count
+    )
+    counts = Counts(read=read)
+    arrived = _counted(records.sorted.where(is_arriving), reports, feed)
+    tally = f"SELECT __state, __is_echo, count(*) FROM {arrived} AS r GROUP BY 1, 2"
+    is_tolerated = target.grain.duplicates in ("first", "last")
+    for state, is_echo, count in batch.session.rows(tally) if arrived else ():
+        if state == "unchanged" or is_echo:
+            counts.unchanged += count
+        elif state == "void" or (state == "duplicate" and is_tolerated):
+            counts.superseded += count
+        elif state != "accepted":
+            counts.rejected += count
+    return counts
+
+
+def _turn_away(
+    batch: Batch, target: Target, feed: Feed, intake: Intake, found: Found, *, reports: bool
+) -> None:
+    """Bring the quarantine up to date, and log each failure that has not been logged before."""
+    grain, records, place = target.grain, intake.records.sorted, place_of(target)
+    is_turned_away = "__state = 'rejected'" + f" AND _severity < {REJECT}" * (not reports)
+    if grain.duplicates in ("reject", "halt"):
+        is_turned_away = f"({is_turned_away} OR __state = 'duplicate')"
+    duplicate = f"'KeyDuplicate: ' || {record_rules.duplicate_message(target)}"
+    reason = f"CASE WHEN r.__state = 'duplicate' THEN {duplicate} ELSE r.__reason END"
+    turned_away = records.where(is_turned_away)
+    is_kept = f"r.__is_open AND r._batch NOT BETWEEN 1 AND {batch.state.pruned_through}"
+    stored = intake.waiting_in(batch, QUARANTINE, target)
+    wanted = waiting.as_waiting(target, turned_away.where(is_kept), reason)
+    why = "replayed" if batch.options.replay is not None else "corrected"
+    waiting.update(batch, QUARANTINE, target, wanted, stored, why)
+
+    as_before = turned_away.select(f"r._record, {reason} AS reason").matching(
+        stored, ["_record", "reason"]
+    )
+    repeats = (
+        records.where("__is_repeat OR __is_echo") if len(feed.order.placed) > 1 else Relation()
+    )
+    old_news = batch.keep("old_news", together([as_before, repeats], ["_record"]))
+    duplicates = records.where(f"__state = 'duplicate' AND ({intake.is_arriving} OR __is_open)")
+    if grain.key and grain.duplicates in ("reject", "halt"):
+        failures = batch.keep("duplicates", record_rules.duplicates(target, duplicates))
+        if grain.duplicates == "halt":  # It is the pair that halts, even if each line is old news.
+            batch.findings.log(place, failures)
         else:
-            self._reject(self.holder.place, repeats)
-
-    def _drop_unchanged(self, repeated: Work) -> None:
-        carry(self.batch, self.holder, repeated)
-        self._set_aside.append(repeated)
-        self._old_news.append(repeated)
-        self.counts.unchanged += repeated.count
-
-    def _screen_across_records(self) -> list[tuple[str, Work]]:
-        """Apply the screens that compare records, and return those that only flag."""
-        batch, holder = self.batch, self.holder
-        tolerated = self._screen_unique_values()
-        found = record_rules.broken_rules(batch, holder, self._passing) + tolerated
-        self._failures += [(holder.place, failures) for *_, failures in found]
-        return [
-            (screen, failures)
-            for screen, action, failures in found
-            if action == "flag" and failures
-        ]
-
-    def _screen_unique_values(self) -> list[tuple[str, str, Work]]:
-        """Reject the records that lose a dispute, and return those whose action lets them load."""
-        batch, holder, tolerated = self.batch, self.holder, []
-        if not (dependencies := uniqueness.dependencies(holder)):
-            return []
-        claims = Claims(batch, holder, self.feed, self.delivered, self.lookups)
-        lost = claims.failures(dependencies, self._passing, self.withdrawals.departed)
-        for action in dict.fromkeys(dependency.action for dependency in dependencies):
-            failures = batch.keep("lost", lost.where(f"action = '{action}'"))
-            if action in STRICT:
-                self._reject(holder.place, failures)
-            else:
-                tolerated.append((holder.screen("duplicate_keys"), action, failures))
-        return tolerated
-
-    def _quarantine(self, rewrite: Rewrite | None) -> None:
-        fatal = self.faults.where("action IN ('reject', 'halt')")
-        self.rejections = together([fatal, *self._rejected], list(COLUMNS))
-        records = self.delivered, self._passing, self.rejections
-        quarantine = Quarantine(self.batch, self.holder, self.feed, *records, rewrite)
-        self.counts.rejected += quarantine.update(self._old_news)
-        self._drop_unchanged(quarantine.forgotten)
-        self._old_news += [quarantine.requeued, quarantine.unmended]
-        # A halting record that comes again stays in quarantine, and blocks nothing.
-        self._old_news.append(self.feed.again.among(self.rejections.where("action = 'halt'")))
+            found = [*found, (place, failures)]
+    is_new = sql.in_deliveries(feed.new_deliveries)
+    faults = intake.faults
+    if feed.departed:  # A record that is screened again has had its events, and blocks nothing.
+        faults = faults.where(f"{is_new} OR action = 'reject'")
+    for where, failures in [(place, faults), *found]:
+        if batch.options.replay is not None:
+            failures = failures.where("action <> 'halt'")
+        batch.findings.log(where, failures.without(old_news))
+    batch.rejected.append(turned_away.where(f"{is_new} AND __outcome IS NULL").without(old_news))

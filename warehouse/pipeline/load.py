@@ -1,59 +1,39 @@
-"""One load, as steps that can be asked for in any order: each runs once, after what it needs.
+"""One batch, from taking the project's lock to publishing.
 
-stage -> derive -> prepare -> place -> check -> judge -> publish
+    begin -> the steps of `steps.py` -> judge -> publish
+
+Loading, replaying, resolving and rebuilding are all this. They differ in which keys are derived.
 """
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import wraps
-from typing import Any, Self, TypeVar, cast
+from copy import deepcopy
+from dataclasses import asdict, replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any, Self
+from zoneinfo import ZoneInfo
 
+from warehouse import sql
 from warehouse.declarations.base import suggest
-from warehouse.declarations.dimension import Dimension
-from warehouse.declarations.query import Query
-from warehouse.declarations.source import Source
 from warehouse.declarations.star import Star
-from warehouse.declarations.table import Table
-from warehouse.engines.base import Engine
-from warehouse.log.deliveries import take
-from warehouse.log.ledger import Ledger
+from warehouse.engines.base import Engine, Reader, Session
+from warehouse.log.changes import Changes
+from warehouse.log.deliveries.arrivals import Taken, take
+from warehouse.log.deliveries.ledger import DELIVERIES, Ledger
 from warehouse.log.state import State
-from warehouse.pipeline import shapes
-from warehouse.pipeline.batch import Batch, Options
+from warehouse.pipeline import rederiving, shapes
 from warehouse.pipeline.closing import conclude
-from warehouse.pipeline.intake import Intake
-from warehouse.pipeline.outcome import Outcome
-from warehouse.pipeline.staging import Staging
+from warehouse.pipeline.migration import migrated
+from warehouse.pipeline.steps import Steps, once
 from warehouse.problems import Problem, WrongCall
 from warehouse.project import Project
-from warehouse.quality import gate
-from warehouse.quality.constraints import check_constraints
-from warehouse.star.calendar import extend_calendar
-from warehouse.star.dimensions.dimensions import DimensionLoad
-from warehouse.star.facts.facts import FactLoad
-from warehouse.star.holder import Holder
-from warehouse.star.queries.derivation import Derivation
-from warehouse.star.references import members
-from warehouse.star.references.lookup import Lookup
+from warehouse.quality.batch import Batch, Options
+from warehouse.quality.findings import Failure, Place
+from warehouse.quality.outcome import Outcome
 
-Step = TypeVar("Step", bound=Callable[..., Any])
-
-
-def _once(step: Step) -> Step:
-    @wraps(step)
-    def run(self: "Load", *args: object) -> object:
-        if self._failure:
-            raise self._failure
-        if (step, args) not in self._done:
-            try:
-                self._done[step, args] = step(self, *args)
-            except Exception as error:
-                self._failure = error  # Half a step has run, so no other may.
-                raise
-        return self._done[step, args]
-
-    return cast(Step, run)
+_CLOCK_SLACK = timedelta(minutes=10)
 
 
 class Load:
@@ -69,10 +49,7 @@ class Load:
     ) -> None:
         self.star, self.project, self.engine, self.options = star, project, engine, options
         self._on_wait = on_wait
-        self.holders = shapes.holders_of(star)
         self.outcome: Outcome | None = None
-        self._done: dict[object, Any] = {}
-        self._failure: Exception | None = None
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
@@ -86,110 +63,78 @@ class Load:
         outcome = self.judge()
         return self.publish() if outcome.status == "ready" else outcome
 
-    @_once
+    @once
     def begin(self) -> Batch | None:
         """Take the lock and what is pending. With nothing to do, there is no batch."""
         star, options = self.star, self.options
         self._check_options()
         folder = self._cleanup.enter_context(self.project.writing(self._on_wait))
-        self.ledger = ledger = self._read_ledger()
-        shapes.check_shapes(star, self.holders, ledger.state)
+        reader = self.engine.read()
+        with reader or ExitStack():
+            self.ledger = ledger = Ledger.read(self.project, reader)
+            last_load = rederiving.last_load(reader, ledger.state)
+            is_due = bool(reader and last_load and self._is_due(reader, last_load))
+            if reader:
+                reader.check_log()
+        ledger.state.path_rules = shapes.path_rules(star)
+        takes_new = options.command in ("load", "rebuild")
         self.taken = {
-            source: take(
-                source, ledger, options, folder, self._feeds_fact(source), self._covered(source)
-            )
+            source: take(source, ledger, folder, options.settle) if takes_new else Taken()
             for source in star.sources
         }
         ledger.remember_contents()
-        self.declarations = f"declarations {shapes.fingerprint(star)}"
-        is_redeclared = self.declarations not in ledger.maintained
+        arrivals = {source: taken.arrivals for source, taken in self.taken.items()}
         is_watching = options.watch and any(table.rules for table in star.tables)
-        has_arrivals = any(taken.arrivals for taken in self.taken.values())
-        if not (has_arrivals or is_redeclared or is_watching or options.command != "load"):
+        has_work = any(arrivals.values()) or is_due or is_watching or options.command != "load"
+        has_work |= rederiving.is_redeclared(star, ledger.state)
+        has_moves = any(taken.moves for taken in self.taken.values())
+        if not has_work and (options.dry_run or not has_moves):
             return None
-        session = self._cleanup.enter_context(self.engine.begin(folder, empty=options.rebuild))
-        if not options.rebuild and State.read(session).last("batch") != ledger.state.last("batch"):
+
+        session = self._cleanup.enter_context(self.engine.begin(folder))
+        if State.read(session).last("batch") != ledger.state.last("batch"):
             raise Problem("Another machine has loaded this warehouse in the meantime. Load again.")
-        self.batch = Batch(star, options, session, ledger.state, folder)
-        self._set_up(is_redeclared)
-        return self.batch
+        if not has_work:
+            changes = Changes(session, self._state(session, folder), 0, folder)
+            self._note_moves(changes)
+            changes.state.write(session)
+            session.publish()
+            return None
+        now = options.now or datetime.now(UTC).replace(tzinfo=None)
+        refusals = rederiving.refusals(star, self.project, session, folder, options)
+        state = self._state(session, folder)
+        self.batch = batch = Batch(star, replace(options, now=now), session, state, folder)
+        if last_load and now < last_load - _CLOCK_SLACK:
+            refusals.append(_clock_went_back(now, last_load))
+        batch.findings.report(Place("warehouse"), refusals)
+        pool = ThreadPoolExecutor(1)
+        self._cleanup.callback(pool.shutdown, cancel_futures=True)
+        self.published_shapes = deepcopy(state.shapes)
+        rebuilt = rederiving.rebuilt_tables(star, options) if options.rebuild else None
+        redeclared = rederiving.prepare(batch, ledger, rebuilt, pool)
+        self._note_moves(batch)
+        last_day = last_load and batch.day_of(last_load)
+        self.steps = Steps(batch, ledger, {} if refusals else arrivals, redeclared, last_day, pool)
+        return batch
 
-    @_once
-    def stage(self, source: Source) -> Staging:
-        for earlier in self.star.sources[: self.star.sources.index(source)]:
-            self.stage(earlier)  # Files get their instants in one order, whatever the caller's is.
-        return self._stagings[source].finish(self.ledger)
-
-    @_once
-    def keep(self, source: Source) -> Intake:
-        """Store the records of a source that a Query reads."""
-        holder = self.holders[f"stg_{source.name}"]
-        intake = Intake(self.batch, holder, self.stage(source).feed(holder), [])
-        tables = self._tables_of(source)
-        intake.run(is_keyless=not (all(t.key for t in tables) if tables else holder.named_by))
-        intake.counts.loaded += self.batch.copy(
-            holder.records, intake.records, holder.record_columns
-        )
-        return intake
-
-    @_once
-    def derive(self, query: Query) -> Derivation:
-        intakes = {source.name: self.keep(source) for source in query.sources}
-        return Derivation(self.batch, query, intakes, self._holders_fed_by(query))
-
-    @_once
-    def prepare(self, table: Table) -> DimensionLoad | FactLoad:
-        """Everything up to a table's placeholders."""
-        for earlier in self.star.tables[: self.star.tables.index(table)]:
-            self.place(earlier)
-        holder, source = self.holders[table.table], table.source
-        feeder = self.derive(source) if isinstance(source, Query) else self.stage(source)
-        lookups = [
-            Lookup(self.batch, holder, self.holders[r.dimension.table], r) for r in table.references
-        ]
-        intake = Intake(self.batch, holder, feeder.feed(holder), lookups)
-        intake.run(is_keyless=not holder.key)
-        kind = DimensionLoad if isinstance(table, Dimension) else FactLoad
-        load = kind(self.batch, holder, intake, lookups)
-        load.prepare()
-        return load
-
-    @_once
-    def place(self, table: Table) -> None:
-        self.prepare(table).place()
-
-    @_once
-    def check(self) -> None:
-        """Complete the staged star, and find every reason not to publish it."""
-        batch = self.batch
-        for table in self.star.tables:
-            self.place(table)
-        extend_calendar(batch)
-        for table in self.star.tables:
-            check_constraints(batch, self.holders[table.table])
-        batch.mart_rows = {mart.table: gate.build_mart(batch, mart) for mart in self.star.marts}
-        for audit in self.star.audits:
-            gate.run_audit(batch, audit)
-        gate.check_files(batch, map(self.stage, self.star.sources))
-
-    @_once
+    @once
     def judge(self) -> Outcome:
         """The gate. A blocked batch ends here, with its events published and nothing else."""
         self.outcome = Outcome("nothing new")
-        if self.begin():
-            self.check()
-            self.outcome = conclude(
-                self.batch, self.ledger, self.holders, self.taken, self.declarations
-            )
+        if batch := self.begin():
+            self.steps.check()
+            differences = rederiving.rebuilt_differences(batch, self.published_shapes)
+            self.outcome = conclude(batch, self.ledger, self.taken, differences)
         return self.outcome
 
-    @_once
+    @once
     def publish(self) -> Outcome:
         outcome = self.outcome
         if outcome is None:
             raise Problem(
                 "Nothing can be published unless the gate has passed in the same run. "
-                "Select error_events as well, or materialize everything."
+                "Select error_events as well, or materialize everything.",
+                is_shareable=True,
             )
         if outcome.status == "blocked":
             raise Problem(f"The batch is blocked: {outcome.reasons[0]}")
@@ -198,51 +143,50 @@ class Load:
             outcome.status = "published"
         return outcome
 
-    def _set_up(self, is_redeclared: bool) -> None:
-        """Give each holder its tables, and start screening."""
-        batch, ledger = self.batch, self.ledger
-        shapes.prepare_tables(batch, self.star, self.holders)
-        members.add_fixed_rows(batch)
-        for name, holder in self.holders.items():
-            holder.covered = ledger.covered.get(name, 0)
-            holder.unfilled = [k for k in holder.keys if f"{name}.{k}" not in ledger.maintained]
-            if is_redeclared and isinstance(holder.table, Dimension):
-                members.renew_special_members(batch, holder)
-        screener = ThreadPoolExecutor(1)
-        self._cleanup.callback(screener.shutdown, cancel_futures=True)
-        self._stagings = {
-            source: Staging(batch, source, taken, self._holders_fed_by(source), screener)
-            for source, taken in self.taken.items()
-        }
+    def _state(self, session: Session, folder: Path) -> State:
+        """The session's state, in today's format, with the numbers that deliveries have taken."""
+        state = migrated(session, folder)
+        state.counters |= {"delivery": self.ledger.state.last("delivery")}
+        return state
 
-    def _holders_fed_by(self, source: Source | Query) -> list[Holder]:
-        return [holder for holder in self.holders.values() if holder.source is source]
+    def _note_moves(self, changes: Changes) -> None:
+        """A move is no part of the batch that notices it, so no rollback of that forgets it."""
+        for taken in self.taken.values():
+            moves = [replace(entry, instant=changes.next_instant()) for entry in taken.moves]
+            changes.write(DELIVERIES, [asdict(entry) for entry in moves])
+            for entry in moves:
+                self.ledger.note_move(entry)
 
-    def _covered(self, source: Source) -> int:
-        """The last delivery that all of a source's holders have had."""
-        return min(self.ledger.covered.get(h.name, 0) for h in self._holders_fed_by(source))
-
-    def _read_ledger(self) -> Ledger:
-        reader = self.engine.read()
-        with reader or ExitStack():
-            ledger = Ledger.read(self.project, reader)
-        return ledger.emptied() if self.options.rebuild else ledger
+    def _is_due(self, reader: Reader, last_load: datetime) -> bool:
+        """Whether the day of a future version has come since the last load."""
+        if "ledger.future" not in self.ledger.state.layouts:
+            return False
+        zone = ZoneInfo(self.star.timezone)
+        now = self.options.now or datetime.now(UTC)
+        first, last = (
+            sql.literal(at.replace(tzinfo=UTC).astimezone(zone).date()) for at in (last_load, now)
+        )
+        due = f"SELECT count(*) FROM ledger.future WHERE day > {first} AND day <= {last}"
+        return first != last and bool(reader.value(due))
 
     def _check_options(self) -> None:
-        asked = [("source", name, self.star.sources) for name in self.options.replay or ()]
-        if self.options.resolve:
-            asked.append(("dimension", self.options.resolve.dimension, self.star.dimensions))  # type: ignore[arg-type]
-        for kind, name, declared in asked:
-            if name not in (names := [one.name for one in declared]):
+        star, options = self.star, self.options
+        asked = [("source", name, [s.name for s in star.sources]) for name in options.replay or ()]
+        asked += [("table", name, [t.table for t in star.tables]) for name in options.tables]
+        if options.resolve:
+            asked.append(
+                ("dimension", options.resolve.dimension, [d.name for d in star.dimensions])
+            )
+        for kind, name, names in asked:
+            if name not in names:
                 raise WrongCall(f"There is no {kind} named {name!r}. {suggest(name, names)}")
 
-    def _tables_of(self, source: Source) -> list[Holder]:
-        """The tables whose records this source supplies."""
-        queries = [query for query in self.star.queries if source.name in query.lineage.suppliers]
-        holders = self.holders.values()
-        return [
-            holder for holder in holders if holder.table and holder.source in (source, *queries)
-        ]
 
-    def _feeds_fact(self, source: Source) -> bool:
-        return any(not isinstance(holder.table, Dimension) for holder in self._tables_of(source))
+def _clock_went_back(now: datetime, last_load: datetime) -> Failure:
+    message = (
+        f"This machine's clock says {now:%Y-%m-%d %H:%M} UTC, but the last batch was loaded at "
+        f"{last_load:%Y-%m-%d %H:%M} UTC. If the clock is wrong now, set it. If it was wrong then, "
+        "undo that batch with `warehouse rollback`, and bring its files back with "
+        "`warehouse skip --undo`."
+    )
+    return Failure("warehouse.clock", "ClockWentBack", "halt", message)

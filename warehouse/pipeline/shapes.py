@@ -1,146 +1,229 @@
-"""Fit the declarations to what is stored: add what is new, and refuse what would reinterpret it."""
+"""Fit the stored tables to the declarations, and say which have to be derived again.
+
+A table's *shape* is everything in the declarations that its rows depend on.
+"""
 
 import json
+from copy import deepcopy
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import xxhash
 
+from warehouse import sql
+from warehouse.declarations.columns import fits
 from warehouse.declarations.dimension import Dimension
-from warehouse.declarations.fact import Fact
-from warehouse.declarations.source import Source
+from warehouse.declarations.queries.query import Query
 from warehouse.declarations.star import Star
 from warehouse.declarations.table import Table
-from warehouse.layout import BATCH, FIXED, LINEAGE
+from warehouse.layout import BATCH, FIXED, KEY_MAP, LINEAGE, TRAIL, trail_of
 from warehouse.log.changes import Changes
+from warehouse.log.feed import FED
 from warehouse.log.state import State
-from warehouse.problems import DeclarationError
+from warehouse.pipeline.readers import reporter
 from warehouse.quality.screens import all_screens
-from warehouse.star.holder import Holder
+from warehouse.quality.waiting import QUARANTINE
+from warehouse.star.target import Target
+
+Shape = dict[str, Any]
 
 
-def holders_of(star: Star) -> dict[str, Holder]:
-    """Every holder, in the order of loading."""
-    holders: dict[str, Holder] = {}
-    for table in sorted(star.tables, key=lambda table: isinstance(table, Dimension)):
-        for source in table.source.sources if table.source in star.queries else ():
-            holders.setdefault(f"stg_{source.name}", _kept_for_query(source, table))
-    for table in star.tables:
-        name = table.table
-        holders[name] = Holder(name, table.source, table, name, (*table.key,), table.changed_at)
-    return holders
-
-
-def _kept_for_query(source: Source, table: Table) -> Holder:
-    lineage = table.source.lineage  # type: ignore[union-attr]
-    named_by = next((u.columns for u in lineage.lookups if u.source == source.name), ())
-    timed_by = None
-    if source.name in lineage.suppliers and set(table.key) <= set(source.columns):
-        named_by = tuple(table.key)
-        timed_by = table.changed_at if table.changed_at in source.columns else None
-    named_by = named_by or next(iter(source.unique), ())
-    return Holder(f"stg_{source.name}", source, None, table.table, named_by, timed_by)
+@dataclass(frozen=True)
+class Redeclared:
+    whole: frozenset[str] = frozenset()
+    """The tables of which every key is derived again."""
+    since: dict[str, int] = field(default_factory=dict)
+    """For those that have records to catch up on, the first batch that they have not judged."""
 
 
 def fingerprint(star: Star) -> str:
     """Differs when the declarations ask for a batch, even with no new file."""
-    shapes = {name: _shape(holder) for name, holder in holders_of(star).items()}
+    shapes = {table.table: shape_of(star, table) for table in star.tables}
     members = [(d.unknown, d.unknown_name, dict(d.unknown_captions)) for d in star.dimensions]
     sources = [(s.name, s.files, s.error_limit) for s in star.sources]
-    others = sources, [a.action for a in star.audits]
-    applicable = [r.not_applicable for table in star.tables for r in table.references]
     screens = [(screen.name, screen.definition) for screen in all_screens(star)]
-    declared = json.dumps([shapes, members, others, applicable, screens], default=str)
-    return xxhash.xxh3_64_hexdigest(declared.encode())
+    declared = [shapes, members, sources, [audit.action for audit in star.audits], screens]
+    return xxhash.xxh3_64_hexdigest(json.dumps(declared, default=str).encode())
 
 
-def check_shapes(star: Star, holders: dict[str, Holder], state: State) -> None:
-    """Refuse declarations under which stored rows would mean something else."""
-    conflicts = []
-    if state.timezone not in (None, star.timezone):
-        conflicts.append(
-            f"the warehouse: timezone was {state.timezone!r}, and is {star.timezone!r}"
+def shape_of(star: Star, table: Table) -> Shape:
+    source, references = table.source, table.references
+    shape = {
+        "columns": table.columns,
+        "key": table.key,
+        "changed_at": table.order_columns,
+        "deleted_when": repr(dict(table.deleted_when)),
+        "timezone": star.timezone,
+        "references": {r.key: [r.dimension.table, r.column, r.as_of] for r in references},
+        "late members": {r.key: [r.not_found, r.null, r.not_applicable] for r in references},
+        "dates": getattr(table, "date_keys", {}),
+        "grain": asdict(table.grain),
+        "group": [getattr(table, "group", None), getattr(table, "weight", None)],
+        "sql": source.whole_sql if isinstance(source, Query) else None,
+        "is_traced": table.table in star.plans and bool(star.plans[table.table].lineage),
+        "sources": {
+            s.name: [
+                s.order,
+                s.rewritten,
+                s.overlap,
+                s.columns,
+                reporter(star, s).name,
+                bool(s.database and s.database.cursor),
+            ]
+            + ([asdict(grain)] if source is not s and (grain := star.grains[s.name]) else [])
+            for s in source.sources
+        },
+    }
+    if isinstance(table, Dimension):
+        shape |= {"type2": sorted(table.type2), "type0": sorted(table.type0)}
+        shape |= {"snapshot": table.snapshot, "partial": table.partial}
+    return dict(json.loads(json.dumps(shape, default=str)))
+
+
+def changed_settings(stored: Shape, declared: Shape) -> list[str]:
+    """A shape from format 1 says less, and what it does not say has not changed."""
+    return [name for name, value in declared.items() if stored.get(name, value) != value]
+
+
+def changed_tables(star: Star, state: State) -> dict[str, list[str]]:
+    """The published tables that are declared otherwise now, each with the settings that differ."""
+    stored = {t: state.shapes[t.table] for t in star.tables if t.table in state.shapes}
+    changed = {t.table: changed_settings(old, shape_of(star, t)) for t, old in stored.items()}
+    return {name: settings for name, settings in changed.items() if settings}
+
+
+def narrowed_types(star: Star, state: State) -> list[str]:
+    """The columns whose new type cannot hold every value of the old."""
+    return [
+        f"{table.table}: the type of {column!r} was {old}, and is {kind}"
+        for table in star.tables
+        for column, kind in table.columns.items()
+        if not fits(
+            old := state.shapes.get(table.table, {}).get("columns", {}).get(column, kind), kind
         )
-    for name, holder in holders.items():
-        stored, declared = state.shapes.get(name, {}), _shape(holder)
-        conflicts += [
-            f"{holder.table or holder.source}: {setting} was {stored[setting]}, and is {value}"
-            for setting, value in declared.items()
-            if stored.get(setting, value) != value
-        ]
-    for table in state.layouts.keys() - {holder.records for holder in holders.values()}:
-        conflicts += [
-            f"{holder.table or holder.source}: its name was spelled as in {table}"
-            for holder in holders.values()
-            if holder.records.lower() == table.lower()
-        ]
-    if conflicts:
-        raise DeclarationError(
-            "These changes would reinterpret what is stored:\n  "
-            + "\n  ".join(conflicts)
-            + "\nUndo them, or run `warehouse rebuild` to build anew from the landed files."
-        )
+    ]
 
 
-def prepare_tables(changes: Changes, star: Star, holders: dict[str, Holder]) -> None:
-    state = changes.state
-    state.timezone = star.timezone
+def prepare(changes: Changes, star: Star, rebuilt: set[str] | None) -> Redeclared:
+    """Create and alter tables as the declarations ask. `rebuilt` are derived in any case."""
+    state, declarations = changes.state, fingerprint(star)
+    if state.declarations != declarations or rebuilt:
+        kept = ("shapes", "marts", "timezone", "declarations", "views", "path_rules")
+        undo = {name: deepcopy(getattr(state, name)) for name in kept}
+        state.undo[str(changes.id)] = undo | {"replaced": {}}
+    state.declarations, state.timezone = declarations, star.timezone
     state.sources = {s.name: s.files for s in star.sources if not s.database}
     state.marts = [(mart.table, mart.sql) for mart in star.marts]
-    for table, columns in FIXED.items():
-        changes.ensure(table, columns)
-    for holder in holders.values():
-        _prepare(changes, holder)
+    state.path_rules = path_rules(star)
+    for name, columns in FIXED.items():
+        changes.ensure(name, columns)
+
+    whole, since = set(rebuilt or ()), {}
+    for table in star.tables:
+        name, declared = table.table, shape_of(star, table)
+        stored = state.shapes.get(name)
+        settings = changed_settings(stored or {}, declared)
+        if stored is None or {"key", "changed_at"} & set(settings):
+            since[name] = 0
+        elif "paused_at" in stored:
+            since[name] = stored["paused_at"]
+        if settings or name in since:
+            whole.add(name)
+        if name in whole or stored != declared:
+            _fit(changes, Target.of(table), star, settings, drops_columns=name in (rebuilt or ()))
+        if name not in (rebuilt or ()):  # A key that is no longer declared still points somewhere.
+            stale = (stored or {}).get("stale references", {}) | (stored or {}).get(
+                "references", {}
+            )
+            stale = {key: to for key, to in stale.items() if key not in declared["references"]}
+            declared |= {"stale references": stale} if stale else {}
+        state.shapes[name] = declared
+    for name in state.shapes.keys() - {table.table for table in star.tables}:
+        state.shapes[name].setdefault("paused_at", changes.id)
+    if str(changes.id) in state.undo:
+        for source in star.sources:
+            if reporter(star, source).table:
+                own = f"_holder = {sql.literal(f'stg_{source.name}')}"
+                changes.retire(QUARANTINE, own, "booked to another table")
+    return Redeclared(frozenset(whole), since)
 
 
-def _prepare(changes: Changes, holder: Holder) -> None:
-    state, table = changes.state, holder.table
-    shape = state.shapes[holder.name] = state.shapes.get(holder.name, {}) | _shape(holder)
-    bookkeeping = LINEAGE | BATCH
-    if isinstance(table, Dimension):
-        bookkeeping |= {"_at": "TIMESTAMP", "_removed": "BOOLEAN"}
-    if stored := state.layouts.get(holder.records):
-        added = holder.source.columns.keys() - stored.keys()
-        shape["since"] = shape.get("since", {}) | dict.fromkeys(added, state.last("delivery") + 1)
-    changes.ensure(holder.records, holder.source.columns | bookkeeping, trailed=True)
-    holder.columns = {
-        c: t for c, t in state.layouts[holder.records].items() if c not in bookkeeping
-    }
-    holder.since = shape.get("since", {})
-    holder.type2 = [c for c in holder.columns if shape.get(f"the history of {c!r}") == "type 2"]
-    if table is None:
-        return
+def drop_undeclared(changes: Changes, star: Star, marts: list[str]) -> None:
+    """Drop the tables that are no longer declared, in a way that a rollback can undo."""
+    state = changes.state
+    for name in state.shapes.keys() - {table.table for table in star.tables}:
+        del state.shapes[name]
+        own = [f"presentation.{name}", *(f"ledger.{kind}_{name}" for kind in _OWN_TABLES)]
+        for table in filter(state.layouts.__contains__, own):
+            _set_aside(changes, table)
+        for table, columns in FIXED.items():
+            if "_holder" in columns and trail_of(table) in state.layouts:
+                changes.retire(table, f"_holder = {sql.literal(name)}", "no longer declared")
+    for mart in set(marts) - {mart.table for mart in star.marts}:
+        changes.drop(f"presentation.{mart}")
+
+
+def path_rules(star: Star) -> dict[str, dict[str, Any]]:
+    return {s.name: {"order": s.order, "from_path": dict(s.from_path)} for s in star.sources}
+
+
+def backup_of(table: str, batch: object) -> str:
+    """Where a table that a batch has replaced as a whole is kept for a rollback."""
+    return f"history.before_{batch}_{table.replace('.', '_')}"
+
+
+_OWN_TABLES = ("result", "rejoined", "aliases")
+
+
+def _fit(
+    changes: Changes, target: Target, star: Star, settings: list[str], *, drops_columns: bool
+) -> None:
+    table = target.table
+    assert table
     own = {"_since": "TIMESTAMP"} if isinstance(table, Dimension) else {}
-    changes.ensure(holder.presented, table.layout | LINEAGE | own | BATCH, trailed=True)
-    holder.roles = [c for c in state.layouts[holder.presented] if f"the key {c!r}" in shape]
+    _ensure(changes, target.presented, table.layout | LINEAGE | own | BATCH, drops_columns)
+    if plan := star.plans.get(target.name):
+        _ensure(changes, target.result, table.columns | FED, drops_columns)
+        if "is_traced" in settings:
+            changes.retire(target.result, "TRUE", "derived again")
+        if plan.as_of:
+            marks = {"_record": "BIGINT", "__outcome": "VARCHAR", "__as_of": "TIMESTAMP"}
+            _ensure(changes, target.rejoined, table.columns | marks | BATCH, drops_columns)
     if isinstance(table, Dimension):
-        replaces = any(source.rewritten == "replace" for source in table.source.sources)
-        holder.can_delete = bool(
-            shape.get("can_delete") or table.snapshot or table.deleted_when or replaces
-        )
-        shape["can_delete"] = holder.can_delete
         keys = {f"key_{n}": table.columns[column] for n, column in enumerate(table.key)}
         into = {f"into_{n}": kind for n, kind in enumerate(keys.values())}
-        changes.ensure(holder.aliases, keys | into | {"reason": "VARCHAR"} | BATCH, trailed=True)
+        _ensure(changes, target.aliases, keys | into | {"reason": "VARCHAR"} | BATCH, True)
+        changes.ensure(target.key_map, KEY_MAP)
+        if "key" in settings:
+            changes.retire(target.aliases, "TRUE", "the key has changed")
 
 
-def _shape(holder: Holder) -> dict[str, Any]:
-    """The settings that give stored rows their meaning, each worded for the refusal."""
-    table = holder.table
-    shape: dict[str, Any] = {f"the type of {c!r}": t for c, t in holder.source.columns.items()}
-    shape |= {f"the spelling of {c.lower()!r}": c for c in holder.source.columns}
-    if table is None:
-        return shape
-    shape |= {"key": list(table.key), "changed_at": table.changed_at}
-    shape["deleted_when"] = repr(dict(table.deleted_when))
-    for reference in table.references:
-        target = f"{reference.dimension.table} by {list(reference.column)}"
-        shape[f"the key {reference.key!r}"] = f"{target} as of {reference.as_of}"
-    if isinstance(table, Fact):
-        shape["date"] = table.date
-        shape |= {f"the key {key!r}": f"the day of {c!r}" for key, c in table.date_keys.items()}
-    if isinstance(table, Dimension):
-        shape |= {"snapshot": table.snapshot, "partial": table.partial}
-        for column in table.columns:
-            kind = 2 if column in table.type2 else 0 if column in table.type0 else 1
-            shape[f"the history of {column!r}"] = f"type {kind}"
-    return shape
+def _ensure(changes: Changes, table: str, columns: sql.Columns, drops_columns: bool) -> None:
+    """Like `Changes.ensure`, but a column may also change its type or spelling, or go."""
+    stored = changes.state.layouts.get(table, {})
+    spelled = {name.lower(): name for name in columns}
+    kept = {
+        old: new
+        for old in stored
+        if (new := spelled.get(old.lower(), None if drops_columns else old))
+    }
+    layout = {new: columns.get(new, stored[old]) for old, new in kept.items()}
+    if layout != stored:
+        _set_aside(changes, table)
+        changes.ensure(table, layout, trailed=True)
+        casts = {new: f"TRY_CAST({sql.quote(old)} AS {layout[new]})" for old, new in kept.items()}
+        for name, listed in ((table, casts), (trail_of(table), casts | {c: c for c in TRAIL})):
+            query = f"SELECT {sql.selecting(listed)} FROM {backup_of(name, changes.id)}"
+            changes.session.append(name, list(listed), query)
+            changes.forget(name)
+    changes.ensure(table, columns, trailed=True)
+
+
+def _set_aside(changes: Changes, table: str) -> None:
+    """Drop a table and its trail, and keep copies of them."""
+    for name in (table, trail_of(table)):
+        layout, backup = changes.state.layouts[name], backup_of(name, changes.id)
+        changes.state.undo[str(changes.id)]["replaced"][name] = layout
+        changes.session.create(backup, layout)
+        changes.session.append(backup, list(layout), f"SELECT {sql.names(layout)} FROM {name}")
+        changes.drop(name)

@@ -1,213 +1,246 @@
-"""Screen one source's deliveries, enter them in the ledger, and offer them to its holders."""
+"""Screen one source's deliveries, and write them to the record log."""
 
-from concurrent.futures import Executor
-from datetime import timedelta
-from pathlib import Path
-from typing import Self
+import json
+from collections.abc import Sequence
+from concurrent.futures import Executor, Future
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 
 import polars as pl
+import xxhash
 
 from warehouse import sql
-from warehouse.declarations.dimension import Dimension
+from warehouse.declarations.grain import Grain
 from warehouse.declarations.source import Source
 from warehouse.disk import lack_of_room
-from warehouse.layout import trail_of
-from warehouse.log.deliveries import Arrival, Taken
-from warehouse.log.ledger import Ledger
-from warehouse.log.work import Work, together
-from warehouse.pipeline.batch import Batch
-from warehouse.pipeline.feed import Feed
-from warehouse.problems import Problem
-from warehouse.quality.findings import COLUMNS, Failure
+from warehouse.log import store
+from warehouse.log.deliveries.arrivals import Arrival, on_hand
+from warehouse.log.deliveries.copies import mark_copies
+from warehouse.log.deliveries.ledger import DELIVERIES, Entry, Ledger
+from warehouse.log.deliveries.order import arrange
+from warehouse.log.feed import DERIVED, Feed
+from warehouse.log.relation import Relation, together
+from warehouse.quality.batch import Batch
+from warehouse.quality.findings import COLUMNS
 from warehouse.quality.waiting import QUARANTINE
-from warehouse.records import PER_DELIVERY, PER_LINE, REJECT
+from warehouse.records import LOGGED, REJECT
+from warehouse.screening.paths import value_in_name
 from warehouse.screening.screen import FileFault, Screened, screen
-from warehouse.screening.text import delivered_text, restore
-from warehouse.sources.chunks import UnreadableFile
+from warehouse.screening.text import restore
 from warehouse.sources.delivery import Delivery
-from warehouse.star.holder import Holder
 
-_FAULT_COLUMNS = {c: t for c, t in COLUMNS.items() if c not in ("record_id", "record_time")}
+_FAULT_COLUMNS = {column: kind for column, kind in COLUMNS.items() if column != "record_id"}
+_READING = (
+    "columns rename sheet nulls unchanged date_format decimal round encoding separator header "
+    "timezone from_path zero_or_blank"
+)
 
 
-class Staging:
-    """Screening needs no engine, so it runs on `screener` while earlier sources' tables load."""
+@dataclass(frozen=True)
+class Staged:
+    """A source, once its deliveries of this batch are in the log."""
 
-    def __init__(
-        self, batch: Batch, source: Source, taken: Taken, holders: list[Holder], screener: Executor
-    ) -> None:
-        self.batch, self.source, self.taken = batch, source, taken
-        self.reporter = min(holders, key=_claim_to_report)
-        self.fresh = [a for a in taken.arrivals if not a.twin and not a.failure]
-        self.replays = batch.options.replay is not None and (
-            not batch.options.replay or source.name in batch.options.replay
+    source: Source
+    entries: Sequence[Entry]
+    earlier_entries: Sequence[Entry]
+    records: Relation
+    arriving: int = 0
+    """How many entries this batch has added to the log."""
+    departed: Relation = field(default_factory=Relation)
+    """The entries that those replace, where records were screened again."""
+    omittable: tuple[str, ...] = ()
+    arrivals: Sequence[Arrival] = ()
+    read: dict[int, int] = field(default_factory=dict)
+    """How many records each screened delivery has."""
+    faults: Relation = field(default_factory=Relation)
+    file_faults: Sequence[FileFault] = ()
+
+    def feed(self, batch: Batch, grain: Grain) -> Feed:
+        day_of = None
+        if grain.is_dated:
+            day_of = partial(
+                value_in_name, self.source, column=grain.changed_at[0], timezone=batch.timezone
+            )
+        order, earlier = (
+            arrange(self.source, entries, is_snapshot=grain.is_snapshot, day_of=day_of)
+            for entries in (self.entries, self.earlier_entries)
         )
-        self.behind = min(holder.covered for holder in holders)
-        earlier = [delivery for delivery in taken.on_hand if delivery.id > self.behind]
-        earlier += [d for d in self._to_replay() if d not in earlier] if self.replays else []
-        self.deliveries = sorted(earlier, key=lambda d: d.id) + [a.delivery for a in self.fresh]
-        self.records = self.faults = Work()
-        self.read: dict[int, int] = {}
-        given = source, self.deliveries, self._folder("screened"), batch.star.timezone, batch.now
-        self._screening = screener.submit(screen, *given) if self.deliveries else None
-
-    def finish(self, ledger: Ledger) -> Self:
-        file_faults = self._take(self._screening.result()) if self._screening else []
-        self._enter_in(ledger)
-        self._report(file_faults, ledger)
-        return self
-
-    def feed(self, holder: Holder) -> Feed:
-        on_hand = {delivery.id for delivery in self.taken.on_hand}
-        whole = [d.id for d in self.deliveries if d.id in on_hand and d.id > holder.covered]
-        whole += [arrival.delivery.id for arrival in self.fresh]
-        whole = [delivery for delivery in whole if delivery in self.read]
-        records = Work(self.records.sql, sum(self.read[delivery] for delivery in whole))
-        again = Work()
-        if len(whole) < len(self.read):
-            records = records.where(f"{sql.delivery_of('r')} IN ({sql.literals(whole)})")
-        if self.replays:
-            waiting = self.batch.table(QUARANTINE).where(holder.own)
-            again = self.batch.keep("replayed", self.records.among(waiting))
-            records = together([records, again])
-        previous = {a.delivery.id: a.previous for a in self.fresh if a.previous}
+        as_fed = f"r.*, {sql.selecting(sql.nulls(DERIVED))}"
+        records = self.records.select(as_fed)
         return Feed(
+            self.source.columns,
             records,
-            self.faults,
-            logs_faults=holder is self.reporter,
-            unreported=self._unreported(records)
-            if holder.covered < self.reporter.covered
-            else Work(),
-            text_of=self._text_of,
-            deliveries=whole,
-            previous={d: p for d, p in previous.items() if d in whole and holder.covered},
-            starts_over=holder.is_window and any(arrival.is_whole for arrival in self.fresh),
-            again=again,
-        )
-
-    def _unreported(self, records: Work) -> Work:
-        """Published records that the schema rejects now, and did not reject then."""
-        batch, limit = self.batch, (self.reporter.covered + 1) * PER_DELIVERY
-        rejected = records.where(f"_severity >= {REJECT} AND _record < {limit}")
-        reported = batch.table(QUARANTINE), batch.table(trail_of(QUARANTINE))
-        return batch.keep("unreported", rejected.without(*reported), ["_record"])
-
-    def _folder(self, label: str) -> Path:
-        folder = self.batch.folder / self.batch.name(label)
-        folder.mkdir()
-        return folder
-
-    def _stage(self, label: str, folder: Path | None, columns: sql.Columns, count: int) -> Work:
-        if folder is None:
-            return Work()
-        name = self.batch.name(label)
-        self.batch.session.stage(name, folder, columns)
-        return Work(f"work.{name}", count)
-
-    def _take(self, screened: Screened) -> list[FileFault]:
-        for fault in screened.file_faults:
-            problem = lack_of_room(fault.message, self.batch.folder)
-            if problem and fault.reason == "CheckError":
-                raise problem  # The disk is at fault, not the file.
-        halted = {fault.delivery.id for fault in screened.file_faults if fault.action == "halt"}
-        self.read = {d: count for d, count in screened.read.items() if count or d not in halted}
-        columns = {"_record": "BIGINT", "_severity": "TINYINT"} | self.source.columns
-        count = sum(self.read.values())
-        self.records = self._stage("records", screened.records, columns, count)
-        self.faults = self._stage("faults", screened.faults, _FAULT_COLUMNS, count)
-        return screened.file_faults
-
-    def _text_of(self, records: Work) -> Work:
-        wanted = self.batch.session.series(f"SELECT _record FROM {records} AS r").sort()
-        try:
-            folder = delivered_text(self.source, self.deliveries, wanted, self._folder("text"))
-        except UnreadableFile as error:
-            changed = f"A file of {self.source.name} changed while it was being read."
-            raise Problem(f"{changed} {error}") from None
-        return self._stage("text", folder, {"_record": "BIGINT", "record": "VARCHAR"}, len(wanted))
-
-    def _to_replay(self) -> list[Delivery]:
-        """The files of quarantined records: as landed if they are still there, else from text."""
-        session, on_hand = self.batch.session, {d.id: d for d in self.taken.on_hand}
-        waiting = f"""(
-            SELECT {sql.delivery_of("q")} AS delivery_id, q.* FROM ledger.quarantine AS q
-            WHERE q.source = {sql.literal(self.source.name)}
-        )"""
-        deliveries = []
-        for number, name in session.rows(
-            f"SELECT DISTINCT delivery_id, source_file FROM {waiting} AS w ORDER BY 1"
-        ):
-            if number not in on_hand:
-                texts = session.rows(
-                    f"""
-                    SELECT source_line, min(record) FROM {waiting} AS w
-                    WHERE delivery_id = {number} AND record IS NOT NULL GROUP BY 1 ORDER BY 1
-                    """
-                )
-                frame = pl.DataFrame(texts, {"_line": pl.Int64, "record": pl.String}, orient="row")
-                on_hand[number] = Delivery(number, name, self._folder("replay") / "text.parquet")
-                restore(self.source, name, frame, on_hand[number].path)
-            deliveries.append(on_hand[number])
-        return deliveries
-
-    def _enter_in(self, ledger: Ledger) -> None:
-        rows = []
-        for arrival in self.taken.arrivals:
-            ledger.last_instant = max(
-                self.batch.now, ledger.last_instant + timedelta(milliseconds=1)
-            )
-            rows.append(
-                {
-                    "delivery_id": arrival.delivery.id,
-                    "source": self.source.name,
-                    "source_file": arrival.delivery.name,
-                    "content": arrival.content,
-                    "records": self.read.get(arrival.delivery.id, 0),
-                    "same_as": arrival.twin.id if arrival.twin else None,
-                    "instant": ledger.last_instant,
-                    "mark": arrival.mark,
-                }
-            )
-        self.batch.write("ledger.delivery", rows)
-
-    def _report(self, faults: list[FileFault], ledger: Ledger) -> None:
-        new = {arrival.delivery.id for arrival in self.taken.arrivals}
-        faults = [fault for fault in faults if fault.delivery.id in new or fault.action == "halt"]
-        faults += [fault for arrival in self.taken.arrivals for fault in _faults_of(arrival)]
-        present = {d.name for d in self.taken.on_hand} | {a.delivery.name for a in self.fresh}
-        for name, version in ledger.files.get(self.source.name, {}).items():
-            if version.id > self.behind and version.same_as is None and name not in present:
-                message = "It can no longer be read as published, so a new table starts without it."
-                faults.append(
-                    FileFault(Delivery(version.id, name, Path()), "note", "FileGone", message)
-                )
-        self.batch.findings.report(self.reporter.place, [self.failure(fault) for fault in faults])
-
-    def failure(self, fault: FileFault, *, can_accept: bool = False) -> Failure:
-        where = f"{self.source.name}/{fault.delivery.name}"
-        where += f" line {fault.line}" if fault.line else ""
-        return Failure(
-            f"{self.source.name}.structure",
-            fault.reason,
-            fault.action,
-            f"{where}: {fault.message}",
-            record=fault.delivery.id * PER_DELIVERY + (fault.line or 0) * PER_LINE,
-            column_name=fault.column or None,
-            can_accept=can_accept,
+            order,
+            earlier,
+            arriving=replace(records.where(f"_batch = {batch.id}"), count=self.arriving),
+            departed=self.departed.select(as_fed),
+            omittable=self.omittable,
         )
 
 
-def _claim_to_report(holder: Holder) -> tuple[int, bool, bool]:
-    """Of a source's holders, one reports its faults: one that is not new, and by choice a fact."""
-    return -holder.covered, not holder.table, isinstance(holder.table, Dimension)
+@dataclass(frozen=True)
+class Screening:
+    """Deliveries on their way through the screens, which need no engine and so run ahead."""
+
+    arrivals: Sequence[Arrival]
+    again: Sequence[Delivery]
+    """Published deliveries that are screened again."""
+    result: Future[Screened] | None
 
 
-def _faults_of(arrival: Arrival) -> list[FileFault]:
-    if error := arrival.failure:
-        return [
-            FileFault(arrival.delivery, "halt", error.reason, str(error), error.line, error.column)
-        ]
-    if arrival.twin:
-        message = f"It has the same content as {arrival.twin.name}, so it is skipped."
-        return [FileFault(arrival.delivery, "note", "DuplicateFile", message)]
-    return []
+def start(
+    batch: Batch, source: Source, ledger: Ledger, arrivals: Sequence[Arrival], pool: Executor
+) -> Screening:
+    again: list[Delivery] = []
+    if batch.options.replays(source.name):
+        again = _to_replay(batch, source, ledger)
+    elif batch.options.rebuild:
+        again = _read_otherwise(batch, source, ledger)
+    deliveries = [*again, *(arrival.delivery for arrival in arrivals if not arrival.failure)]
+    if not deliveries:
+        return Screening(arrivals, again, None)
+    given = source, deliveries, batch.new_folder("screened"), batch.timezone, batch.now, batch.id
+    return Screening(arrivals, again, pool.submit(screen, *given))
+
+
+def finish(
+    batch: Batch,
+    source: Source,
+    ledger: Ledger,
+    screening: Screening,
+    fact_keys: Sequence[Sequence[str]],
+) -> Staged:
+    """`fact_keys` has the key of each fact that counts the source's records."""
+    earlier = ledger.entries.get(source.name, [])
+    size = sum(entry.records for entry in earlier)
+    log, omittable = store.read(batch, source, size), store.omittable(batch.state, source)
+    if not screening.arrivals and not screening.again:
+        return Staged(source, earlier, earlier, log, omittable=omittable)
+    screened = screening.result.result() if screening.result else Screened(None, None, {}, [])
+    for fault in screened.file_faults:
+        if fault.reason == "CheckError" and (problem := lack_of_room(fault.message, batch.folder)):
+            raise problem  # The disk is at fault, not the file.
+    count, layout = sum(screened.read.values()), source.columns | LOGGED
+    rows = batch.stage("records", screened.records, layout, count)
+
+    arrivals = [
+        replace(a, entry=replace(a.entry, records=screened.read.get(a.entry.delivery_id, 0)))
+        for a in screening.arrivals
+    ]
+    folder, both = ledger.folder(source.name, source.files), together([log, rows], [*layout])
+    entries = mark_copies(batch.session, source, folder, arrivals, both, fact_keys)
+    reading = _reading(batch, source)
+    entries = [
+        replace(e, instant=batch.next_instant(), _batch=batch.id, reading=reading) for e in entries
+    ]
+    batch.write(DELIVERIES, [asdict(entry) for entry in entries])
+
+    copies = {entry.delivery_id: entry.same_as for entry in entries if entry.same_as}
+    kept, departed = rows, Relation()
+    if copies:
+        kept = rows.where(f"NOT {sql.in_deliveries(copies)}")
+        kept = replace(kept, count=count - sum(screened.read[number] for number in copies))
+    if screening.again:
+        kept, departed = _rescreen(batch, source, screening.again, kept, log, reading)
+    if kept:
+        store.append(
+            batch, source.name, source.columns, kept, screened.records if kept is rows else None
+        )
+
+    names = {entry.delivery_id: entry.source_file for entry in (*earlier, *entries)}
+    again = {delivery.id for delivery in screening.again}
+    faults = [
+        fault
+        for fault in screened.file_faults
+        if fault.action == "halt" or fault.delivery.id not in {*again, *copies}
+    ]
+    for arrival in arrivals:
+        if error := arrival.failure:
+            details = error.reason, str(error), error.line, error.column
+            faults.append(FileFault(arrival.delivery, "halt", *details))
+        elif original := copies.get(arrival.entry.delivery_id):
+            message = f"It has the same records as {names[original]}, so it is skipped."
+            faults.append(FileFault(arrival.delivery, "note", "DuplicateFile", message))
+    return Staged(
+        source,
+        [*earlier, *entries],
+        earlier,
+        store.read(batch, source, size + kept.count),
+        kept.count,
+        departed,
+        store.omittable(batch.state, source),
+        arrivals,
+        {number: read for number, read in screened.read.items() if number not in copies},
+        batch.stage("faults", screened.faults, _FAULT_COLUMNS, count),
+        faults,
+    )
+
+
+def _rescreen(
+    batch: Batch,
+    source: Source,
+    again: Sequence[Delivery],
+    rows: Relation,
+    log: Relation,
+    reading: str,
+) -> tuple[Relation, Relation]:
+    """Note which entries of the log are replaced. Returns the new ones, and those."""
+    own = {"source": sql.literal(source.name), "reading": sql.literal(reading)}
+    if batch.options.rebuild:
+        numbers = [delivery.id for delivery in again]
+        listed = batch.listed({"delivery_id": "BIGINT"}, [[number] for number in numbers])
+        batch.copy(store.RESCREENED, listed, ["delivery_id"], **own)
+        return rows, log.where(sql.in_deliveries(numbers))
+    rejected = log.where(f"_severity >= {REJECT}").among(_quarantined(batch, source))
+    rows = batch.keep("replayed", rows.among(rejected))
+    batch.copy(store.RESCREENED, rows, ["_record"], source=own["source"])
+    return rows, batch.keep("replaced", rejected.among(rows))
+
+
+def _quarantined(batch: Batch, source: Source) -> Relation:
+    return batch.table(QUARANTINE).where(f"source = {sql.literal(source.name)}")
+
+
+def _to_replay(batch: Batch, source: Source, ledger: Ledger) -> list[Delivery]:
+    """The files of quarantined records: as landed if they are still there, else from their text."""
+    size = sum(entry.records for entry in ledger.entries.get(source.name, []))
+    rejected = store.read(batch, source, size).where(f"_severity >= {REJECT}")
+    if not (rejected := batch.keep("rejected", rejected.among(_quarantined(batch, source)))):
+        return []
+    landed = {delivery.id: delivery for delivery in on_hand(source, ledger)}
+    names = {entry.delivery_id: entry.source_file for entry in ledger.entries[source.name]}
+    deliveries = []
+    listed = f"SELECT DISTINCT {sql.delivery_of('r')} FROM {rejected} AS r ORDER BY 1"
+    for (number,) in batch.session.rows(listed):
+        if number not in landed:
+            texts = f"""
+                SELECT {sql.line_of("r")}, __text FROM {rejected} AS r
+                WHERE {sql.in_deliveries([number])} AND __text IS NOT NULL
+            """
+            frame = batch.session.frame(texts, ["_line", "record"]).cast({"record": pl.String})
+            landed[number] = Delivery(
+                number, names[number], batch.new_folder("replay") / "text.parquet"
+            )
+            restore(source, names[number], frame, landed[number].path)
+        deliveries.append(landed[number])
+    return deliveries
+
+
+def _read_otherwise(batch: Batch, source: Source, ledger: Ledger) -> list[Delivery]:
+    """The published files that are still there, and were read with other columns or settings."""
+    readings = {entry.delivery_id: entry.reading for entry in ledger.entries.get(source.name, [])}
+    readings |= dict(
+        batch.session.rows(
+            f"""
+            SELECT delivery_id, reading FROM {store.RESCREENED}
+            WHERE source = {sql.literal(source.name)} AND _record IS NULL ORDER BY _batch
+            """
+        )
+    )
+    reading = _reading(batch, source)
+    return [delivery for delivery in on_hand(source, ledger) if readings[delivery.id] != reading]
+
+
+def _reading(batch: Batch, source: Source) -> str:
+    settings = [batch.timezone, *(getattr(source, name) for name in _READING.split())]
+    return xxhash.xxh3_64_hexdigest(json.dumps(settings, default=dict).encode())

@@ -9,13 +9,17 @@ from typing import Any
 from warehouse import sql
 from warehouse.engines.base import Engine
 from warehouse.layout import CHANGED, KEPT, trail_of
+from warehouse.log import store
 from warehouse.log.changes import Changes
-from warehouse.log.ledger import Ledger
-from warehouse.log.state import State
+from warehouse.log.deliveries.ledger import DELIVERIES, Ledger
+from warehouse.log.verdicts import VERDICTS
+from warehouse.pipeline.migration import migrated
+from warehouse.pipeline.shapes import backup_of
 from warehouse.problems import Problem, WrongCall
-from warehouse.project import BEFORE_REBUILD, Project
+from warehouse.project import Project
 from warehouse.quality import views
-from warehouse.sources.landing import landed_files
+from warehouse.records import REJECT
+from warehouse.star.dimensions import surrogates
 
 _ASIDE = "ledger.set_aside"
 
@@ -32,13 +36,14 @@ def prepare_quality(changes: Changes) -> None:
     if not changes.state.layouts:
         for table, columns in (KEPT | CHANGED).items():
             changes.ensure(table, columns)
-        views.define_views(changes.session, views.EVENT_VIEWS | views.WAITING_VIEWS)
+        views.define_views(changes, views.EVENT_VIEWS | views.WAITING_VIEWS)
 
 
 @contextmanager
 def _changing(project: Project, engine: Engine, *, compact: bool = False) -> Iterator[Changes]:
     with project.writing() as folder, engine.begin(folder) as session:
-        changes = Changes(session, State.read(session), 0)
+        session.check_log()
+        changes = Changes(session, migrated(session, folder), 0, folder)
         prepare_quality(changes)
         yield changes
         changes.state.write(session)
@@ -52,10 +57,29 @@ def rollback(project: Project, engine: Engine, reason: str | None = None) -> tup
         batch = _last_to_undo(changes)
         changes.id = batch["batch_id"]
         is_own = f"_batch = {changes.id}"
+        # Files that were moved since stand for the same deliveries.
+        own = [n for (n,) in session.rows(f"SELECT delivery_id FROM {DELIVERIES} WHERE {is_own}")]
+        is_delivered = f"{is_own} OR same_as IN ({sql.literals(own)})"
         files = session.rows(
-            f"SELECT source, source_file, content FROM ledger.delivery WHERE {is_own} ORDER BY 1, 2"
+            f"""
+            SELECT source, source_file, content FROM {DELIVERIES}
+            WHERE ({is_delivered}) AND source_file IS NOT NULL ORDER BY 1, 2
+            """
         )
         _set_aside(changes, files, f"batch {changes.id} was rolled back")
+        session.remove(DELIVERIES, is_delivered)
+        for source in state.logs:
+            for table, columns in store.tables_of(state, source):
+                session.rewrite_log(table, columns, is_own)
+        for name, shape in state.shapes.items():
+            if name.startswith("dim_"):
+                key, rows = (
+                    f"{name.removeprefix('dim_')}_key",
+                    changes.table(f"presentation.{name}"),
+                )
+                surrogates.remember(
+                    changes, f"ledger.keys_{name}", shape["key"], key, rows.where(is_own)
+                )
         for table, columns in state.layouts.items():
             if "_batch" not in columns or table.startswith("history."):
                 continue
@@ -65,6 +89,7 @@ def rollback(project: Project, engine: Engine, reason: str | None = None) -> tup
             changes.retire(table, is_own, "rolled back")
             retired = f"{trail_of(table)} WHERE retired_batch_id = {changes.id} AND NOT {is_own}"
             changes.add(table, {column: sql.quote(column) for column in columns}, retired)
+        _restore_declarations(changes)
         for mart, query in state.marts:
             session.replace(f"presentation.{mart}", query)
         reasons = filter(None, [reason and f"Rolled back: {reason}", batch["reason"]])
@@ -72,6 +97,26 @@ def rollback(project: Project, engine: Engine, reason: str | None = None) -> tup
         session.remove("quality.batch", f"batch_id = {changes.id}")
         changes.write("quality.batch", [batch])
     return changes.id, [f"{source}/{name}" for source, name, _ in files]
+
+
+def _restore_declarations(changes: Changes) -> None:
+    """Bring back the tables, views and shapes that were there before the batch changed them."""
+    session, state = changes.session, changes.state
+    undo = state.undo.pop(str(changes.id), None)
+    if not undo or not undo["shapes"]:  # The first batch leaves its tables, and they are empty.
+        return
+    for table, layout in undo.pop("replaced").items():
+        backup = backup_of(table, changes.id)
+        changes.drop(table)
+        session.create(table, layout)
+        session.append(table, list(layout), f"SELECT {sql.names(layout)} FROM {backup}")
+        session.drop(backup)
+        state.layouts[table] = layout
+    for mart in dict(state.marts).keys() - dict(undo["marts"]).keys():
+        session.drop(f"presentation.{mart}")
+    for setting, value in undo.items():
+        setattr(state, setting, value)
+    views.define_views(changes, state.views)
 
 
 def _last_to_undo(changes: Changes) -> dict[str, Any]:
@@ -88,10 +133,10 @@ def _last_to_undo(changes: Changes) -> dict[str, Any]:
     refusal = f"Batch {batch['batch_id']} cannot be rolled back"
     if batch["batch_id"] <= changes.state.pruned_through:
         raise Problem(f"{refusal}: its trail has been pruned.")
-    if batch["command"] == "rebuild":
+    if batch["command"] == "rebuild" and str(batch["batch_id"]) not in changes.state.undo:
         raise Problem(
-            f"{refusal}: it is a rebuild. On DuckDB, the old star is in "
-            f"data/{BEFORE_REBUILD}; rename that to warehouse.duckdb."
+            f"{refusal}: it is a rebuild of release 0.1. On DuckDB, the star before it is in "
+            "data/warehouse.before-rebuild.duckdb; rename that to warehouse.duckdb."
         )
     return batch
 
@@ -101,23 +146,26 @@ def skip(project: Project, engine: Engine, source: str, name: str, reason: str) 
     with _changing(project, engine) as changes:
         changes.state.write(changes.session)  # Before the first batch there is none to read.
         ledger = Ledger.read(project, changes.session)
-        file = next((f for f in landed_files(project.landing / source) if f.name == name), None)
-        if file is None:
+        folder = ledger.folder(source)
+        if (file := folder.files.get(name)) is None:
             raise WrongCall(
                 f"{source}/{name} is not a landed file. `warehouse status` lists those pending."
             )
-        content = ledger.contents.of(file)
-        if not ledger.is_pending(source, name, content):
+        if not folder.is_pending(file):
             raise WrongCall(
                 f"{source}/{name} is not pending: it is published or set aside already."
             )
-        _set_aside(changes, [(source, name, content)], reason)
+        _set_aside(changes, [(source, name, folder.content(file))], reason)
 
 
 def bring_back(project: Project, engine: Engine, source: str, name: str) -> None:
     """Make a file that was skipped or rolled back pending again."""
     with _changing(project, engine) as changes:
-        if not end_set_aside(changes, source, name):
+        changes.state.write(changes.session)
+        folder, names = Ledger.read(project, changes.session).folder(source), [name]
+        if file := folder.files.get(name):  # It may have been set aside under an earlier name.
+            names += [old.name for old in folder.origins(file) if not old.entry]
+        if not sum(end_set_aside(changes, source, one) for one in names):
             raise WrongCall(
                 f"{source}/{name} is not set aside. `warehouse status` lists those that are."
             )
@@ -143,19 +191,52 @@ def prune(project: Project, engine: Engine, before: datetime) -> Pruned:
         texts = session.remove("ledger.quarantine", f"_batch <= {last}")
         session.remove(trail_of("ledger.quarantine"), f"_batch <= {last}")
         _forget_causes(changes, last)
+        _forget_rejected(changes, last)
+        for number in [number for number in state.undo if int(number) <= last]:
+            for table in state.undo.pop(number)["replaced"]:
+                session.drop(backup_of(table, number))
     return Pruned(trail, events, texts)
+
+
+def _forget_rejected(changes: Changes, last: int) -> None:
+    """Of a rejected record, the log then keeps only what places it: its keys and its time."""
+    state, is_old = changes.state, f"_batch <= {last}"
+    kept = {
+        column
+        for shape in state.shapes.values()
+        for column in (*shape["key"], *shape["changed_at"])
+    }
+    is_rejected = f"{is_old} AND _severity >= {REJECT} AND __text IS NOT NULL"
+
+    def blanks(columns: sql.Columns) -> dict[str, str]:
+        marks = {"_record", "_severity", "_batch", "__outcome", "__left_at", *kept}
+        return sql.nulls({column: kind for column, kind in columns.items() if column not in marks})
+
+    for source in state.logs:
+        for table, columns in store.tables_of(state, source):
+            changes.session.rewrite_log(table, columns, is_rejected, blanks(columns))
+    for table, columns in state.layouts.items():
+        if table.startswith("ledger.result_"):
+            _overwrite(changes, table, is_rejected, blanks(columns))
+    _overwrite(changes, VERDICTS, f"{is_old} AND reason IS NOT NULL", {"reason": "'Pruned.'"})
+
+
+def _overwrite(changes: Changes, table: str, condition: str, values: dict[str, str]) -> None:
+    if table not in changes.state.layouts:
+        return
+    columns = {column: sql.quote(column) for column in changes.state.layouts[table]}
+    listed = sql.selecting(columns | values)
+    if rows := changes.scratch("rows", f"SELECT {listed} FROM {table} WHERE {condition}"):
+        changes.session.remove(table, condition)
+        changes.copy(table, rows, columns)
 
 
 def _forget_causes(changes: Changes, last: int) -> None:
     """Why a batch was, or would have been, blocked may quote a record. Operators' reasons stay."""
-    columns = {column: sql.quote(column) for column in KEPT["quality.batch"]}
     is_old = f"batch_id <= {last} AND reason IS NOT NULL"
     first_line = f"split_part(reason, {sql.literal(chr(10))}, 1)"
     reason = f"CASE WHEN status = 'blocked' THEN 'Pruned.' ELSE {first_line} END"
-    listed = sql.selecting(columns | {"reason": reason})
-    if old := changes.scratch("batches", f"SELECT {listed} FROM quality.batch WHERE {is_old}"):
-        changes.session.remove("quality.batch", is_old)
-        changes.copy("quality.batch", old, columns)
+    _overwrite(changes, "quality.batch", is_old, {"reason": reason})
 
 
 def _set_aside(changes: Changes, files: list[tuple[str, str, str]], reason: str) -> None:

@@ -8,79 +8,80 @@ from collections.abc import Iterator
 from warehouse import sql
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.fact import Bridge, Fact
-from warehouse.log.work import MANY, Work, together
-from warehouse.pipeline.batch import Batch
+from warehouse.log.clock import BEGINNING, END
+from warehouse.log.relation import MANY, Relation, together
 from warehouse.quality import uniqueness
+from warehouse.quality.batch import Batch, place_of
 from warehouse.quality.findings import Failure
 from warehouse.quality.screens import constraint_check
-from warehouse.quality.waiting import SUSPENSE
 from warehouse.star.facts.groups import WEIGHT_TOLERANCE
-from warehouse.star.holder import Holder
-from warehouse.star.references.members import BEGINNING, END, IS_TIMELESS
+from warehouse.star.references.members import IS_TIMELESS
+from warehouse.star.target import Target
 
 Check = tuple[str, str, str]
 """The error's reason, what is wrong with an offender, and the query."""
 
 
-def check_constraints(batch: Batch, holder: Holder) -> None:
-    table = holder.table
+def check_constraints(batch: Batch, target: Target, waiting: Relation) -> None:
+    """`waiting` are the records in suspense, of the keys that the batch has derived."""
+    table = target.table
     assert table
-    screen = holder.screen(constraint_check(table))
+    screen = target.screen(constraint_check(table))
     failures = [
-        Failure(screen, "Unbalanced", "halt", message) for message in _imbalances(batch, holder)
+        Failure(screen, "Unbalanced", "halt", message) for message in _imbalances(batch, target)
     ]
-    for reason, fault, offenders in _Constraints(batch, holder).checks():
+    for reason, fault, offenders in _Constraints(batch, target, waiting).checks():
         [(count, example)] = batch.session.rows(
             f"SELECT count(*), min(offender) FROM ({offenders}) AS o"
         )
         if count:
-            message = f"{holder.name}: {example!r} {fault}" + f" ({count - 1:,} more like it)" * (
+            message = f"{target.name}: {example!r} {fault}" + f" ({count - 1:,} more like it)" * (
                 count > 1
             )
             failures.append(Failure(screen, reason, "halt", f"{message}.", record_id=example))
-    batch.findings.report(holder.place, failures)
+    batch.findings.report(place_of(target), failures)
 
 
-def _imbalances(batch: Batch, holder: Holder) -> Iterator[str]:
-    counts, name = batch.counts[holder.name], holder.presented
-    if counts.read != counts.accounted_for:
+def _imbalances(batch: Batch, target: Target) -> Iterator[str]:
+    counts, name = batch.counts[target.name], target.presented
+    if counts.read != counts.accounted_for or counts.loaded < 0:
         accounted = f"{counts.accounted_for:,} are accounted for"
-        yield f"{holder.name}: {counts.read:,} records were read, but {accounted}."
+        yield f"{target.name}: {counts.read:,} records were read, but {accounted}."
     expected = batch.table(name).count
     if (actual := batch.session.value(f"SELECT count(*) FROM {name}")) != expected:
-        yield f"{holder.name} has {actual:,} rows, but its changes add up to {expected:,}."
+        yield f"{target.name} has {actual:,} rows, but its changes add up to {expected:,}."
 
 
 class _Constraints:
-    def __init__(self, batch: Batch, holder: Holder) -> None:
-        self.batch, self.holder = batch, holder
-        self.rows, self.added = batch.table(holder.presented), batch.added_to(holder.presented)
+    def __init__(self, batch: Batch, target: Target, waiting: Relation) -> None:
+        self.batch, self.target, self.waiting = batch, target, waiting
+        self.rows, self.added = batch.table(target.presented), batch.added_to(target.presented)
 
     def checks(self) -> Iterator[Check]:
-        table = self.holder.table
+        table = self.target.table
         yield from self._foreign_keys()
         if isinstance(table, Dimension):
             yield from self._history(table)
-        elif self.holder.key and self.added:
-            yield from self._unique(self.holder.key, "is the key of several rows")
+        elif self.target.key and self.added:
+            yield from self._unique(self.target.key, "is the key of several rows")
         if isinstance(table, Bridge) and table.weight:
             yield from self._weights(table, table.weight)
-        for dependency in uniqueness.dependencies(self.holder) if self.added else ():
+        for dependency in uniqueness.dependencies(self.target) if self.added else ():
             if dependency.action in ("reject", "halt"):
                 yield self._dependency(dependency)
 
-    def _touched(self, rows: Work, columns: tuple[str, ...]) -> Work:
+    def _touched(self, rows: Relation, columns: tuple[str, ...]) -> Relation:
         """The rows that share these columns with a row that was added or retired."""
-        table = self.holder.presented
+        table = self.target.presented
         if not self.batch.size_before(table):
             return rows
         return rows.matching(
             together([self.added, self.batch.retired_from(table)], columns), columns
         )
 
-    def _grown(self, columns: tuple[str, ...], condition: str) -> Work:
+    def _grown(self, columns: tuple[str, ...], condition: str) -> Relation:
         """The rows that meet a condition and whose key has gained more such rows than it lost."""
-        batch, table = self.batch, self.holder.presented
+        batch, table = self.batch, self.target.presented
         rows, gained = self.rows.where(condition), self.added.where(condition)
         if not batch.size_before(table):
             return rows
@@ -106,7 +107,7 @@ class _Constraints:
             yield "KeyDuplicate", fault, offenders
 
     def _foreign_keys(self) -> Iterator[Check]:
-        table = self.holder.table
+        table = self.target.table
         assert table
         targets = {r.key: (r.dimension.table, r.dimension.surrogate_key) for r in table.references}
         targets |= dict.fromkeys(
@@ -128,7 +129,7 @@ class _Constraints:
                 """
                 yield "KeyNotFound", f"in {column} is not a key of {parent}", offenders
 
-    def _outside_range(self, column: str, parent: str, key: str) -> Work:
+    def _outside_range(self, column: str, parent: str, key: str) -> Relation:
         """The added rows, less those within the parent's range of keys, if that has no gap.
 
         A gap could hide behind a key that stands twice, but that fails the parent's own check.
@@ -142,22 +143,23 @@ class _Constraints:
         return self.added.where(f"{column} IS NULL OR {column} NOT BETWEEN {low} AND {high}")
 
     def _history(self, dimension: Dimension) -> Iterator[Check]:
-        key, surrogate = self.holder.key, dimension.surrogate_key
+        key, surrogate = self.target.key, dimension.surrogate_key
         yield from self._unique((surrogate,), f"is the {surrogate} of several rows")
         if not (members := self._touched(self.rows.where(f"{surrogate} > 0"), key)):
             return
-        is_current = f"{surrogate} > 0 AND (valid_to = {END} OR is_current)"
+        is_current = f"{surrogate} > 0 AND is_current"
         yield from self._unique(key, "has several current versions", is_current)
         member = f"PARTITION BY {sql.names(key)} ORDER BY valid_from"
         offenders = f"""
             SELECT {sql.as_text(key)} AS offender FROM (
                 SELECT r.*, lag(valid_to) OVER ({member}) AS __before,
-                       lead(valid_from) OVER ({member}) AS __after
+                       lead(valid_from) OVER ({member}) AS __after,
+                       bool_or(is_current) OVER (PARTITION BY {sql.names(key)}) AS __has_current
                 FROM {members.where(f"NOT coalesce({IS_TIMELESS} AND is_current, FALSE)")} AS r
             ) AS r
             WHERE NOT coalesce(
                 valid_from = coalesce(__before, {BEGINNING}) AND valid_to = coalesce(__after, {END})
-                AND valid_from < valid_to AND is_current = (__after IS NULL), FALSE
+                AND valid_from < valid_to AND __has_current, FALSE
             )
         """
         yield "BrokenHistory", "has versions that do not adjoin, or none that is current", offenders
@@ -165,10 +167,7 @@ class _Constraints:
     def _weights(self, bridge: Bridge, weight: str) -> Iterator[Check]:
         """Rows in suspense count: they have their weight, and will have their row."""
         group = tuple(bridge.group)
-        waits = self.batch.table(self.holder.records).among(
-            self.batch.table(SUSPENSE).where(self.holder.own)
-        )
-        waits = waits.unmatched(self.rows, self.holder.key)
+        waits = self.waiting.where("__outcome IS NULL").unmatched(self.rows, self.target.key)
         if rows := self._touched(together([self.rows, waits], [*group, weight]), group):
             offenders = f"""
                 SELECT {sql.as_text(group)} AS offender FROM {rows} AS r GROUP BY {sql.names(group)}
@@ -179,7 +178,7 @@ class _Constraints:
 
     def _dependency(self, dependency: uniqueness.Dependency) -> Check:
         columns, meaning = dependency.columns, f"hash({sql.names(dependency.determined)})"
-        rows = uniqueness.standing(self.batch, self.holder)
+        rows = uniqueness.standing(self.batch, self.target)
         rows = self._touched(rows.where(f"NOT {sql.any_null(columns)}"), columns)
         offenders = f"""
             SELECT {sql.as_text(columns)} AS offender FROM {rows} AS r GROUP BY {sql.names(columns)}

@@ -4,7 +4,7 @@ from itertools import count
 
 from warehouse import sql
 from warehouse.log.changes import Changes
-from warehouse.log.work import Work
+from warehouse.log.relation import Relation
 from warehouse.quality.findings import COLUMNS, Findings
 from warehouse.quality.screens import Screen
 
@@ -13,7 +13,7 @@ _ACTIONS = ["note", "flag", "suspend", "reject", "halt"]
 _SEVERITIES = ["Informational", "Warning", "Warning", "Fatal", "Fatal"]
 
 
-def gather_events(changes: Changes, findings: Findings) -> Work:
+def gather_events(changes: Changes, findings: Findings) -> Relation:
     """Every logged failure with its `event`, over scratch tables that outlive a blocked batch."""
     parts = [
         f"""(
@@ -27,7 +27,7 @@ def gather_events(changes: Changes, findings: Findings) -> Work:
         for part, (place, failures) in enumerate(findings.logged)
     ]
     if not parts:
-        return Work()
+        return Relation()
     failures = sql.union(parts)
     numbers = changes.scratch(
         "events",
@@ -42,16 +42,17 @@ def gather_events(changes: Changes, findings: Findings) -> Work:
     )
     numbered = f"""(
         SELECT n.event, n.grade, f.target_table, coalesce(d.source, f.source) AS source,
-               f.source_system, d.source_file, d.content, {sql.source_line("f")} AS source_line,
+               f.source_system, d.source_file, d.content,
+               CASE WHEN d.source_file IS NOT NULL THEN {sql.source_line("f")} END AS source_line,
                f.record_id, f.screen, f.column_name, f.reason, f.value, f.message
         FROM {failures} AS f
         JOIN {numbers} AS n ON n.part = f.part AND n._record = f._record
         LEFT JOIN {files} AS d ON d.delivery_id = {sql.delivery_of("f")}
     )"""
-    return Work(numbered, numbers.count)
+    return Relation(numbered, numbers.count)
 
 
-def write_events(changes: Changes, events: Work, screens: list[Screen], date_key: int) -> int:
+def write_events(changes: Changes, events: Relation, screens: list[Screen], date_key: int) -> int:
     keys = _screen_keys(changes, screens)
     if not events:
         return 0

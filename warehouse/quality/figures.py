@@ -5,12 +5,11 @@ from datetime import date
 
 from warehouse import sql
 from warehouse.declarations.columns import family
-from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.rules import Figures, VolumeRule
-from warehouse.log.work import Work
-from warehouse.pipeline.batch import Batch
-from warehouse.star import clock
-from warehouse.star.holder import Holder
+from warehouse.log import clock
+from warehouse.log.relation import Relation
+from warehouse.quality.batch import Batch
+from warehouse.star.target import Target
 
 _TABLE = "quality.daily_change"
 _SWAMPS = 1e6
@@ -20,17 +19,17 @@ _SWAMPS = 1e6
 class DailyFigures:
     """`of[column][day]`; the column "" counts rows."""
 
-    def __init__(self, batch: Batch, holder: Holder) -> None:
-        assert holder.table
-        self.batch, self.holder, self.dated_by = batch, holder, holder.table.dated_by
+    def __init__(self, batch: Batch, target: Target) -> None:
+        assert target.table
+        self.batch, self.target, self.dated_by = batch, target, target.table.dated_by
         self.of: dict[str, dict[date, Figures]] = defaultdict(dict)
         stored = f"""
             SELECT column_name, day, sum(records), sum(nulls), sum(zeros), coalesce(sum(total), 0)
-            FROM {_TABLE} WHERE target_table = {sql.literal(holder.name)} GROUP BY column_name, day
+            FROM {_TABLE} WHERE target_table = {sql.literal(target.name)} GROUP BY column_name, day
         """
         for column, day, *figures in batch.session.rows(stored) if batch.table(_TABLE) else []:
             self.of[column][day] = Figures(*figures)
-        wanted = {rule.measure for rule in holder.table.rules if isinstance(rule, VolumeRule)}
+        wanted = {rule.measure for rule in target.table.rules if isinstance(rule, VolumeRule)}
         self.kept, self.new = sorted(self.of), sorted((wanted | {""}) - set(self.of))
 
     @property
@@ -38,24 +37,21 @@ class DailyFigures:
         """The day on which the row `r` counts: by its date, or else the day of its load."""
         if not self.dated_by:
             return sql.literal(self.batch.today)
-        kind = self.holder.columns[self.dated_by]
+        kind = self.target.columns[self.dated_by]
         return clock.local_day(f"r.{sql.quote(self.dated_by)}", kind, self.batch.star.timezone)
 
-    def update(self, entering: Work, gone: Work) -> set[date]:
+    def update(self, entering: Relation, gone: Relation, stored: Relation) -> set[date]:
         """Count what enters and what has left, and return the days that gain rows."""
         if self.dated_by:
-            holder = self.holder
-            is_dimension = isinstance(holder.table, Dimension)
-            stored = self.batch.table(holder.records if is_dimension else holder.presented)
             self._count(stored, self.new, 1)
             self._count(gone, self.kept, -1)
             for column in self.kept if gone else ():
                 self._count_again(stored, column, self._swamped(gone, column))
         return self._count(entering, [*self.kept, *self.new], 1)
 
-    def _swamped(self, gone: Work, column: str) -> list[date]:
+    def _swamped(self, gone: Relation, column: str) -> list[date]:
         """The days that have lost a value so large that their sum had no room for the others."""
-        if not column or family(self.holder.columns[column]) != "number":
+        if not column or family(self.target.columns[column]) != "number":
             return []
         largest = self.batch.session.rows(
             f"""
@@ -66,11 +62,11 @@ class DailyFigures:
         left = self.of[column]
         return [day for day, size in largest if (size or 0) > _SWAMPS * abs(left[day].total)]
 
-    def _count_again(self, stored: Work, column: str, days: list[date]) -> None:
+    def _count_again(self, stored: Relation, column: str, days: list[date]) -> None:
         if not days:
             return
         is_spoiled = f"""
-            target_table = {sql.literal(self.holder.name)} AND column_name = {sql.literal(column)}
+            target_table = {sql.literal(self.target.name)} AND column_name = {sql.literal(column)}
             AND day IN ({sql.literals(days)})
         """
         self.batch.retire(_TABLE, is_spoiled, "counted again")
@@ -79,11 +75,11 @@ class DailyFigures:
         if filled:
             self._count(stored.where(f"{self.day} IN ({sql.literals(filled)})"), [column], 1)
 
-    def _dated(self, rows: Work) -> Work:
-        dated = Work(f"(SELECT r.*, {self.day} AS __day FROM {rows} AS r)", rows.count)
+    def _dated(self, rows: Relation) -> Relation:
+        dated = Relation(f"(SELECT r.*, {self.day} AS __day FROM {rows} AS r)", rows.count)
         return dated.where("year(__day) BETWEEN 2 AND 9998")
 
-    def _count(self, rows: Work, columns: list[str], sign: int) -> set[date]:
+    def _count(self, rows: Relation, columns: list[str], sign: int) -> set[date]:
         if not rows or not columns:
             return set()
         measured = ", ".join(self._measures(column) for column in columns)
@@ -101,13 +97,13 @@ class DailyFigures:
                 self.of[column][day] = Figures(
                     *(a + b for a, b in zip(before, change, strict=True))
                 )
-                named = {"target_table": self.holder.name, "day": day, "column_name": column}
+                named = {"target_table": self.target.name, "day": day, "column_name": column}
                 changes.append(named | change._asdict())
         self.batch.write(_TABLE, changes)
         return {day for day, *_ in counted}
 
     def _measures(self, column: str) -> str:
-        kind, name = family(self.holder.columns[column]) if column else "", sql.quote(column)
+        kind, name = family(self.target.columns[column]) if column else "", sql.quote(column)
         nulls = f"count(*) - count({name})" if column else "0"
         zero = {"number": "0", "text": "''"}.get(kind)
         zeros = f"count(CASE WHEN {name} = {zero} THEN 1 END)" if zero else "0"

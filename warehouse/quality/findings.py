@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from warehouse import sql
 from warehouse.declarations.errors import KEY_ERRORS, ErrorConfiguration
 from warehouse.log.changes import Changes
-from warehouse.log.work import Work
-from warehouse.pipeline.outcome import Cause
+from warehouse.log.relation import Relation
+from warehouse.quality.outcome import Cause
 from warehouse.records import PER_DELIVERY, PER_LINE
 
 COLUMNS = {"_record": "BIGINT"} | dict.fromkeys(
-    ("record_id", "record_time", "screen", "column_name", "reason", "value", "action", "message"),
+    ("record_id", "screen", "column_name", "reason", "value", "action", "message"),
     "VARCHAR",
 )
 """A relation of failures has these columns, and one row per failed column."""
@@ -56,13 +56,13 @@ class Findings:
     changes: Changes
     for_this_run: ErrorConfiguration | None
     for_the_warehouse: ErrorConfiguration | None
-    logged: list[tuple[Place, Work]] = field(default_factory=list)
+    logged: list[tuple[Place, Relation]] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
     failed: Counter[tuple[str, str, str]] = field(default_factory=Counter)
     """Failures by screen, reason and action, whether or not they are logged."""
     singles: Counter[tuple[str, str, str]] = field(default_factory=Counter)
     """The same, of those that are not a record's."""
-    by_screen: dict[str, list[Work]] = field(default_factory=lambda: defaultdict(list))
+    by_screen: dict[str, list[Relation]] = field(default_factory=lambda: defaultdict(list))
     """The logged relations in which each screen has failures."""
     verdicts: dict[str, Counter[str]] = field(default_factory=dict)
     """For each volume rule, how many days passed, failed and were not judged."""
@@ -76,7 +76,7 @@ class Findings:
             self.singles[one.screen, one.reason, one.action] += 1
             record = -self.singles.total() if one.record is None else one.record + len(rows) % 1000
             details = (one.column_name, one.reason, one.value, one.action, one.message)
-            rows.append((record, one.record_id, None, one.screen, *details))
+            rows.append((record, one.record_id, one.screen, *details))
             self.failed[one.screen, one.reason, one.action] += 1
             if one.action == "halt":
                 delivery, rest = divmod(one.record or 0, PER_DELIVERY)
@@ -85,12 +85,12 @@ class Findings:
                 self.blocks.append(Block(one.message, cause, one.can_accept))
         for start in range(0, len(rows), 500):
             part = rows[start : start + 500]
-            listed = Work(sql.values(COLUMNS, part), len(part))
+            listed = Relation(sql.values(COLUMNS, part), len(part))
             if len(part) > 20:  # Or one statement would have to spell out every event, twice.
                 listed = self.changes.keep("reported", listed)
-            self._keep(place, listed, {row[3] for row in part})
+            self._keep(place, listed, {row[2] for row in part})
 
-    def log(self, place: Place, failures: Work, *, can_accept: bool = False) -> None:
+    def log(self, place: Place, failures: Relation, *, can_accept: bool = False) -> None:
         """Count records' failures, and keep those that the error configuration reports."""
         if not failures:
             return
@@ -118,7 +118,7 @@ class Findings:
         if tally:
             self._keep(place, self._within_limit(place, failures, reported), {t[0] for t in tally})
 
-    def _keep(self, place: Place, failures: Work, screens: set[object]) -> None:
+    def _keep(self, place: Place, failures: Relation, screens: set[object]) -> None:
         self.logged.append((place, failures))
         for screen in screens:
             self.by_screen[str(screen)].append(failures)
@@ -129,7 +129,7 @@ class Findings:
                 return getattr(configuration, name), configuration
         return None, None
 
-    def _within_limit(self, place: Place, failures: Work, reported: int) -> Work:
+    def _within_limit(self, place: Place, failures: Relation, reported: int) -> Relation:
         limit, owner = self._setting(place, "key_error_limit")
         if not reported or not owner or not isinstance(limit, int) or limit < 0:
             return failures
@@ -148,14 +148,16 @@ class Findings:
         first = (
             f"SELECT * FROM {failures} AS f WHERE {is_capped} ORDER BY _record LIMIT {max(room, 0)}"
         )
-        return Work(sql.union([failures.where(f"NOT ({is_capped})"), f"({first})"]), failures.count)
+        return Relation(
+            sql.union([failures.where(f"NOT ({is_capped})"), f"({first})"]), failures.count
+        )
 
     def _files(self) -> dict[int, str]:
         query = "SELECT delivery_id, source || '/' || source_file FROM ledger.delivery"
         return dict(self.changes.session.rows(query))
 
     def _describe(
-        self, failures: Work, record: int, reason: str
+        self, failures: Relation, record: int, reason: str
     ) -> tuple[str, tuple[str | None, int | None, str | None]]:
         """A failure in words, and its file, line and column."""
         [(source, file, line, column, record_id, message)] = self.changes.session.rows(

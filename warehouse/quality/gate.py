@@ -1,59 +1,10 @@
-"""The last questions before a publish: error limits, marts, audits, and files that moved."""
-
-from collections.abc import Iterable
+"""The last questions before a publish: do the marts build, and do the audits pass?"""
 
 from warehouse import sql
 from warehouse.declarations.marts import Audit, Mart
-from warehouse.declarations.source import Source
-from warehouse.log.work import together
-from warehouse.pipeline.batch import Batch
-from warehouse.pipeline.staging import Staging
 from warehouse.problems import QueryFailed
+from warehouse.quality.batch import Batch
 from warehouse.quality.findings import Failure, Place
-from warehouse.screening.screen import FileFault
-
-
-def check_files(batch: Batch, stagings: Iterable[Staging]) -> None:
-    """Halt at a file that has too many rejected records, or changed while it was read."""
-    counted = {}
-    if rejected := together(batch.rejected, ["_record"]):
-        query = f"""
-            SELECT {sql.delivery_of("r")}, count(DISTINCT {sql.origin_of("r")})
-            FROM {rejected} AS r GROUP BY 1
-        """
-        counted = dict(batch.session.rows(query))
-    for staging in stagings:
-        failures = []
-        for arrival in staging.taken.arrivals:
-            delivery = arrival.delivery
-            if arrival.file and arrival.file.has_changed():
-                message = "It changed while it was being read. Load again once it is complete."
-                failures.append(
-                    staging.failure(FileFault(delivery, "halt", "FileChanged", message))
-                )
-            count, read = counted.get(delivery.id, 0), staging.read.get(delivery.id, 0)
-            if limit := _exceeded(staging.source, count, read):
-                remedy = "the file, `warehouse skip` it," if arrival.file else "them,"
-                message = (
-                    f"{count:,} of its {read:,} records are rejected, past {limit}. Mend {remedy} "
-                    "or load the rest with --accept REASON."
-                )
-                fault = FileFault(delivery, "halt", "ErrorLimit", message)
-                failures.append(staging.failure(fault, can_accept=True))
-        batch.findings.report(staging.reporter.place, failures)
-
-
-def _exceeded(source: Source, rejected: int, read: int) -> str | None:
-    limit = source.error_limit
-    if limit == "default":
-        if rejected * 2 > read:
-            return "the default error_limit of a half"
-        is_past = rejected > 10 and rejected * 20 > read
-        return "the default error_limit of 5% and ten records" if is_past else None
-    if limit is None or not rejected:
-        return None
-    is_past = rejected > limit if isinstance(limit, int) else rejected / read > limit
-    return f"error_limit={limit}" if is_past else None
 
 
 def build_mart(batch: Batch, mart: Mart) -> int:
@@ -80,7 +31,7 @@ def run_audit(batch: Batch, audit: Audit) -> None:
             "offenders",
             f"""
             SELECT -row_number() OVER (ORDER BY record_id, value) AS _record, record_id,
-                   CAST(NULL AS VARCHAR) AS record_time, {sql.literal(screen)} AS screen,
+                   {sql.literal(screen)} AS screen,
                    {sql.literal(columns[0])} AS column_name, 'AuditFailed' AS reason, value,
                    '{audit.action}' AS action,
                    {sql.literal(f"{audit} returns ")} || value || '.' AS message

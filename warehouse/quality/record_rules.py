@@ -2,79 +2,129 @@
 
 from warehouse import sql
 from warehouse.declarations.rules import NotFuture, UniqueIdentifier
-from warehouse.log.work import Work
-from warehouse.pipeline.batch import Batch
-from warehouse.star.holder import Holder
+from warehouse.log import clock, verdicts
+from warehouse.log.relation import Relation, together
+from warehouse.quality.batch import Batch
+from warehouse.star.target import Target
 
 
-def null_keys(batch: Batch, holder: Holder, records: Work) -> Work:
+def null_keys(batch: Batch, target: Target, records: Relation) -> Relation:
     """A record with no key, or no time of change, cannot be placed."""
     message = "' is empty, and a record cannot load without it.'"
     tests = [
         _failing(
-            holder,
+            target,
             records.where(f"r.{sql.quote(column)} IS NULL"),
-            (holder.screen("duplicate_keys"), column, "NullKeyNotAllowed", "reject"),
+            (target.screen("duplicate_keys"), column, "NullKeyNotAllowed", "reject"),
             f"{sql.literal(column)} || {message}",
         )
-        for column in holder.identity
-        if holder.source.may_be_null(column)
+        for column in target.grain.identity
+        if target.source.may_be_null(column)
     ]
-    return batch.scratch("null_keys", " UNION ALL ".join(tests)) if tests and records else Work()
+    if end := target.grain.ends_at:
+        tests.append(_ends_too_soon(batch, target, records, end))
+    return (
+        batch.scratch("null_keys", " UNION ALL ".join(tests)) if tests and records else Relation()
+    )
 
 
-def broken_rules(batch: Batch, holder: Holder, records: Work) -> list[tuple[str, str, Work]]:
-    """The screen, action and failures of each rule that some of these records break."""
-    found: list[tuple[str, str, Work]] = []
-    for check, rule in holder.table.named_rules.items() if holder.table and records else ():
-        screen, tests = holder.screen(check), []
+def _ends_too_soon(batch: Batch, target: Target, records: Relation, end: str) -> str:
+    start, kinds = target.grain.changed_at[0], target.columns
+    convert = clock.local_day if kinds[end] == "DATE" else clock.instant
+    begins, ends = (convert(f"r.{sql.quote(c)}", kinds[c], batch.timezone) for c in (start, end))
+    message = sql.literal(f"{end} is before {start}, so the version would end before it begins.")
+    kind = target.screen("duplicate_keys"), end, "Invalid", "reject"
+    return _failing(target, records.where(f"{ends} < {begins}"), kind, message)
+
+
+def duplicate_message(target: Target) -> str:
+    """Why the classified record `r` is a duplicate."""
+    identity, remedy = target.grain.identity, "."
+    if target.table:
+        remedy += " Where repeats are expected, set duplicates='first' or 'last'."
+    named, also = sql.literal(", ".join(identity) + " '"), sql.literal("' is also on line ")
+    line = f"CAST({sql.line_of('r', '__kept')} AS VARCHAR)"
+    return f"({named} || {sql.as_text(identity, 'r')} || {also} || {line} || {sql.literal(remedy)})"
+
+
+def duplicates(target: Target, records: Relation) -> Relation:
+    """Classified duplicates as failures."""
+    grain = target.grain
+    return records.select(
+        f"""
+        {target.naming("r")}, {sql.literal(target.screen("duplicate_keys"))} AS screen,
+        {sql.literal(", ".join(grain.identity))} AS column_name, 'KeyDuplicate' AS reason,
+        {sql.as_text(grain.identity, "r")} AS value, '{grain.duplicates}' AS action,
+        {duplicate_message(target)} AS message
+        """
+    )
+
+
+def flag(batch: Batch, target: Target, failures: Relation) -> None:
+    """Keep as verdicts those of these failures that flag their records."""
+    if not (flags := batch.keep("flags", failures.where("action = 'flag'"))):
+        return
+    rows = verdicts.with_flags(batch, target.name, flags.select("DISTINCT _record"), ["_record"])
+    for (screen,) in batch.session.rows(f"SELECT DISTINCT screen FROM {flags} ORDER BY 1"):
+        own = f"SELECT _record FROM {flags} WHERE screen = {sql.literal(screen)}"
+        rows = flagged(rows, ["_record", "_flags"], screen, f"r._record IN ({own})")
+    verdicts.flag(batch, target.name, rows)
+
+
+def broken_rules(batch: Batch, target: Target, records: Relation) -> Relation:
+    """A failure for each rule that one of these records breaks."""
+    found = []
+    for check, rule in target.table.named_rules.items() if target.table and records else ():
+        screen, tests = target.screen(check), []
         if isinstance(rule, NotFuture):
-            tests = _future(batch, holder, records, screen, rule)
-        if isinstance(rule, UniqueIdentifier) and not holder.key:
-            tests = _repeated(batch, holder, records, screen, rule)
+            tests = _future(batch, target, records, screen, rule)
+        if isinstance(rule, UniqueIdentifier) and not target.key:
+            tests = _repeated(batch, target, records, screen, rule)
         if tests and (failures := batch.scratch("broken", " UNION ALL ".join(tests))):
-            found.append((screen, rule.action, failures))
-    return found
+            found.append(failures)
+    return together(found)
 
 
-def _future(batch: Batch, holder: Holder, records: Work, screen: str, rule: NotFuture) -> list[str]:
-    assert holder.table
-    columns = holder.source.columns
-    usual = [c for c in columns if columns[c] == "TIMESTAMP" or c == holder.table.dated_by]
+def _future(
+    batch: Batch, target: Target, records: Relation, screen: str, rule: NotFuture
+) -> list[str]:
+    assert target.table
+    columns = target.source.columns
+    usual = [c for c in columns if columns[c] == "TIMESTAMP" or c == target.table.dated_by]
     tests = []
     for column in rule.columns or usual:
         limit = batch.today if columns[column] == "DATE" else batch.now
-        if column not in holder.source.sources[0].not_future:
+        if column not in target.source.sources[0].not_future:
             future = records.where(f"r.{sql.quote(column)} > {sql.literal(limit)}")
             value = sql.as_text([column], "r")
             message = f"{sql.literal(column + ' ')} || {value} || ' is in the future.'"
             tests.append(
-                _failing(holder, future, (screen, column, "FutureTimestamp", rule.action), message)
+                _failing(target, future, (screen, column, "FutureTimestamp", rule.action), message)
             )
     return tests
 
 
 def _repeated(
-    batch: Batch, holder: Holder, records: Work, screen: str, rule: UniqueIdentifier
+    batch: Batch, target: Target, records: Relation, screen: str, rule: UniqueIdentifier
 ) -> list[str]:
-    columns = f"{sql.names(holder.source.columns)}, {sql.delivery_of('r')}"
+    columns = f"{sql.names(target.source.columns)}, {sql.delivery_of('r')}"
     if not (hashes := batch.repeated(records, f"hash({columns})")):
         return []
     suspects = records.where(f"hash({columns}) IN (SELECT hashed FROM {hashes})")
     numbered = (
         f"SELECT r.*, min(_record) OVER (PARTITION BY {columns}) AS __first FROM {suspects} AS r"
     )
-    repeated = Work(f"({numbered})", records.count).where("r._record <> r.__first")
+    repeated = Relation(f"({numbered})", records.count).where("r._record <> r.__first")
     message = "'The same record stands earlier in this file. If the table has a key, declare it.'"
-    return [_failing(holder, repeated, (screen, None, "KeyDuplicate", rule.action), message)]
+    return [_failing(target, repeated, (screen, None, "KeyDuplicate", rule.action), message)]
 
 
 def _failing(
-    holder: Holder, rows: Work, kind: tuple[str, str | None, str, str], message: str
+    target: Target, rows: Relation, kind: tuple[str, str | None, str, str], message: str
 ) -> str:
     screen, column, reason, action = kind
     return f"""
-        SELECT {holder.naming("r")}, {sql.literal(screen)} AS screen,
+        SELECT {target.naming("r")}, {sql.literal(screen)} AS screen,
                CAST({sql.literal(column)} AS VARCHAR) AS column_name, '{reason}' AS reason,
                {sql.as_text([column] if column else [], "r")} AS value, '{action}' AS action,
                {message} AS message
@@ -82,9 +132,10 @@ def _failing(
     """
 
 
-def flagged(records: Work, columns: list[str], screen: str, condition: str) -> Work:
+def flagged(records: Relation, columns: list[str], screen: str, condition: str) -> Relation:
     """These records, with a screen added to the `_flags` of those that meet a condition."""
     added = f"coalesce(r._flags || ', ', '') || {sql.literal(screen)}"
-    flags = f"CASE WHEN {condition} THEN {added} ELSE r._flags END"
+    has_it = f"contains(', ' || coalesce(r._flags, '') || ',', {sql.literal(f', {screen},')})"
+    flags = f"CASE WHEN {condition} AND NOT {has_it} THEN {added} ELSE r._flags END"
     listed = {column: f"r.{sql.quote(column)}" for column in columns} | {"_flags": flags}
-    return Work(f"(SELECT {sql.selecting(listed)} FROM {records} AS r)", records.count)
+    return Relation(f"(SELECT {sql.selecting(listed)} FROM {records} AS r)", records.count)

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.marts import Audit, Mart
-from warehouse.declarations.query import Query
-from warehouse.declarations.reference import Reference
+from warehouse.declarations.queries.query import Query
 from warehouse.declarations.rules import VolumeRule
 from warehouse.declarations.source import Source
 from warehouse.declarations.star import Star
@@ -24,8 +23,10 @@ class Screen:
         return f"{self.owner}.{self.check}"
 
 
-def reference_check(reference: Reference) -> str:
-    return f"{reference.role}_reference"
+_OF_THE_WAREHOUSE = [
+    Screen("warehouse", "clock", "structure", "The clock has not gone back since the last batch."),
+    Screen("warehouse", "declarations", "structure", "New declarations alter no published row."),
+]
 
 
 def constraint_check(table: Table) -> str:
@@ -51,11 +52,12 @@ def screens_of(declared: Source | Query | Table | Audit | Mart) -> list[Screen]:
 
 def all_screens(star: Star) -> list[Screen]:
     owners = (*star.sources, *star.queries, *star.tables, *star.marts, *star.audits)
-    return [screen for owner in owners for screen in screens_of(owner)]  # type: ignore[arg-type]
+    screens = [screen for owner in owners for screen in screens_of(owner)]  # type: ignore[arg-type]
+    return screens + _OF_THE_WAREHOUSE
 
 
 def _table_screens(table: Table) -> list[tuple[str, str, str]]:
-    identity = ", ".join(filter(None, [*table.key, table.changed_at])) or "no key"
+    identity = ", ".join(filter(None, [*table.key, *table.order_columns])) or "no key"
     keys = f"({identity}) is present, and once in a file; duplicates={table.duplicates!r}"
     screens = [("duplicate_keys", "duplicates", f"{keys}. Unique columns hold across loads.")]
     for reference in table.references:
@@ -63,13 +65,12 @@ def _table_screens(table: Table) -> list[tuple[str, str, str]]:
             f"({', '.join(reference.column)}) is a member of {reference.dimension.table}; "
             f"not_found={reference.not_found!r}, null={reference.null!r}"
         )
-        screens.append((reference_check(reference), "reference", definition))
+        screens.append((reference.check, "reference", definition))
     screens += [
         (check, "volume rule" if isinstance(rule, VolumeRule) else "rule", rule.definition)
         for check, rule in table.named_rules.items()
     ]
-    if isinstance(table, Dimension) and table.snapshot:
-        screens.append(("deletions", "snapshot", "No file deletes more than half of the members."))
+    screens.append(("deletions", "deletions", "No batch deletes more than half of the rows."))
     constraints = "Keys are unique, foreign keys present, versions adjoining and counts balanced."
     return [*screens, (constraint_check(table), "constraint", constraints)]
 

@@ -3,8 +3,9 @@
 from warehouse import sql
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.star import Star
-from warehouse.engines.base import Session
 from warehouse.layout import UNKNOWN
+from warehouse.log.changes import Changes
+from warehouse.log.state import State, stored_references
 
 _WAITING = "source, source_file, source_line, source_record_id, target_table, reason, record, since"
 
@@ -70,14 +71,15 @@ _VOLUME_VIEWS = {
 }
 
 
-def define_views(session: Session, views: dict[str, str]) -> None:
+def define_views(changes: Changes, views: dict[str, str]) -> None:
     for view, query in views.items():
-        session.define_view(view, query)
+        changes.session.define_view(view, query)
+    changes.state.views |= views
 
 
-def star_views(star: Star) -> dict[str, str]:
+def star_views(star: Star, state: State) -> dict[str, str]:
     views = EVENT_VIEWS | WAITING_VIEWS | _VOLUME_VIEWS
-    views["quality.late_members"] = late_members(star)
+    views["quality.late_members"] = late_members(state)
     views["quality.flagged_share"] = _flagged_share(star)
     captions = [
         (d.table, UNKNOWN, *caption)
@@ -107,45 +109,40 @@ def _member_list(dimension: Dimension) -> str:
     """
 
 
-def late_members(star: Star, only: str | None = None) -> str:
+def late_members(state: State, only: str | None = None) -> str:
     """For each reference and way of waiting: how many members and rows wait, and since when."""
     columns = dict.fromkeys(["dimension", "target_table", "role", "waiting_as"], "VARCHAR")
     parts = [
         sql.values(columns | {"members": "BIGINT", "records": "BIGINT", "since": "TIMESTAMP"}, [])
     ]
-    for table in star.tables:
-        for reference in table.references:
-            dimension, key = reference.dimension, sql.quote(reference.key)
-            if only not in (None, dimension.table):
-                continue
-            member = sql.as_text(reference.column, "r")
-            named = sql.literals([dimension.table, table.table, reference.role])
-            parts.append(f"""(
+    for table, key, dimension, referring in stored_references(state):
+        if only not in (None, dimension):
+            continue
+        named = sql.literals([dimension, table, key.removesuffix("_key")])
+        missed = sql.literal(f"KeyNotFound: {', '.join(referring)} '")
+        surrogate = f"{dimension.removeprefix('dim_')}_key"
+        parts += [
+            f"""(
                 SELECT {named}, 'placeholder', count(DISTINCT r.{key}), count(*), min(a.loaded_at)
-                FROM presentation.{table.table} AS r
-                JOIN presentation.{dimension.table} AS d ON d.{dimension.surrogate_key} = r.{key}
+                FROM presentation.{table} AS r
+                JOIN presentation.{dimension} AS d ON d.{surrogate} = r.{key}
                 JOIN presentation.dim_audit AS a ON a.audit_key = d.audit_key
                 WHERE d.is_placeholder
-            )""")
-            parts.append(f"""(
-                SELECT {named}, 'unknown', count(DISTINCT {member}), count(*), min(a.loaded_at)
-                FROM presentation.{table.table} AS r
+            )""",
+            f"""(
+                SELECT {named}, 'unknown', count(DISTINCT {sql.as_text(referring, "r")}), count(*),
+                       min(a.loaded_at)
+                FROM presentation.{table} AS r
                 JOIN presentation.dim_audit AS a ON a.audit_key = r.audit_key
-                WHERE r.{key} = {UNKNOWN} AND NOT {sql.any_null(reference.column, "r")}
-            )""")
-            if reference.not_found != "suspend":
-                continue
-            parts.append(f"""(
-                SELECT {named}, 'suspense', count(DISTINCT {member}), count(*), min(s.since)
-                FROM ledger.records_{table.table} AS r
-                JOIN ledger.suspense AS s
-                  ON s._record = r._record AND s._holder = '{table.table}' AND s._listed
-                WHERE NOT {sql.any_null(reference.column, "r")} AND NOT EXISTS (
-                    SELECT 1 FROM presentation.{dimension.table} AS d
-                    WHERE NOT d.is_placeholder
-                      AND {sql.equal("r", "d", reference.column, dimension.key)}
-                )
-            )""")
+                WHERE r.{key} = {UNKNOWN} AND NOT {sql.any_null(referring, "r")}
+            )""",
+            # The reason names the missing member, so there are as many members as reasons.
+            f"""(
+                SELECT {named}, 'suspense', count(DISTINCT reason), count(*), min(since)
+                FROM ledger.suspense
+                WHERE _holder = '{table}' AND _listed AND starts_with(reason, {missed})
+            )""",
+        ]
     return f"SELECT * FROM {sql.union(parts)} AS waiting WHERE records > 0"
 
 

@@ -8,12 +8,12 @@ from itertools import pairwise
 
 from warehouse import sql
 from warehouse.declarations.rules import Figures, HasRows, Verdict, VolumeRule
-from warehouse.log.work import Work
-from warehouse.pipeline.batch import Batch
+from warehouse.log.relation import Relation
+from warehouse.quality.batch import Batch, place_of
 from warehouse.quality.figures import DailyFigures
 from warehouse.quality.findings import Failure
 from warehouse.quality.record_rules import flagged
-from warehouse.star.holder import Holder
+from warehouse.star.target import Target
 
 DAY = timedelta(1)
 SILENCE = 28 * DAY
@@ -26,29 +26,36 @@ Span = tuple[date, date]
 
 
 def judge_volume(
-    batch: Batch, holder: Holder, entering: Work, gone: Work, counted: Work | None = None
-) -> Work:
+    batch: Batch,
+    target: Target,
+    entering: Relation,
+    gone: Relation,
+    stored: Relation,
+    columns: list[str],
+    counted: Relation | None = None,
+) -> Relation:
     """Judge the days that these rows add to or pass over, and return them with their flags.
 
-    If only some of them are new to their day, those are `counted`.
+    They have these `columns`, and join the `stored` ones. If other rows than they count on their
+    day, those are `counted`.
     """
-    assert holder.table
-    rules = {n: r for n, r in holder.table.named_rules.items() if isinstance(r, VolumeRule)}
-    if not (entering or gone or (rules and batch.options.watch)):
+    assert target.table
+    rules = {n: r for n, r in target.table.named_rules.items() if isinstance(r, VolumeRule)}
+    if not (entering or gone or counted or (rules and batch.options.watch)):
         return entering
-    figures = DailyFigures(batch, holder)
+    figures = DailyFigures(batch, target)
     filled_before = [day for day, figure in figures.of[""].items() if figure.records]
-    added = figures.update(entering if counted is None else counted, gone)
+    added = figures.update(entering if counted is None else counted, gone, stored)
     calendar = _Calendar(figures, added, filled_before, batch.today)
     for check, rule in rules.items():
-        verdicts = list(calendar.judge(rule, _judged(batch, holder, check), batch.options.watch))
-        _record(batch, holder, check, rule, verdicts)
+        verdicts = list(calendar.judge(rule, _judged(batch, target, check), batch.options.watch))
+        _record(batch, target, check, rule, verdicts)
         failed = [
             first for (first, _), verdict in verdicts if verdict.passed is False and first in added
         ]
         if failed and rule.action != "note":
             is_flagged = f"{figures.day} IN ({sql.literals(failed)})"
-            entering = flagged(entering, holder.record_columns, holder.screen(check), is_flagged)
+            entering = flagged(entering, columns, target.screen(check), is_flagged)
     return entering
 
 
@@ -117,30 +124,30 @@ def _subtract(span: Span, holes: list[Span]) -> list[Span]:
     return [(a, b) for a, b in [*left, (first, last)] if a <= b]
 
 
-def _judged(batch: Batch, holder: Holder, check: str) -> list[Span]:
+def _judged(batch: Batch, target: Target, check: str) -> list[Span]:
     query = f"""
         SELECT DISTINCT day, last_day FROM {_TABLE}
-        WHERE target_table = {sql.literal(holder.name)} AND rule = {sql.literal(check)}
+        WHERE target_table = {sql.literal(target.name)} AND rule = {sql.literal(check)}
         ORDER BY 1, 2
     """
     return batch.session.rows(query) if batch.size_before(_TABLE) else []
 
 
 def _record(
-    batch: Batch, holder: Holder, check: str, rule: VolumeRule, verdicts: list[tuple[Span, Verdict]]
+    batch: Batch, target: Target, check: str, rule: VolumeRule, verdicts: list[tuple[Span, Verdict]]
 ) -> None:
     rows, failures = [], []
     for (first, last), verdict in sorted(verdicts):
         figures = {name: value for name, value in verdict._asdict().items() if name != "passed"}
-        named = {"target_table": holder.name, "rule": check, "day": first, "last_day": last}
+        named = {"target_table": target.name, "rule": check, "day": first, "last_day": last}
         rows.append(named | {"verdict": _WORDS[verdict.passed]} | figures)
         if verdict.passed is False:
             failures.append(
                 Failure(
-                    holder.screen(check),
+                    target.screen(check),
                     type(rule).__name__,
                     rule.action,
-                    f"{holder.name} {_explain(rule, first, last, verdict)}",
+                    f"{target.name} {_explain(rule, first, last, verdict)}",
                     record_id=first.isoformat(),
                     column_name=rule.measure or None,
                     value=_number(verdict.value).replace(",", ""),
@@ -148,8 +155,8 @@ def _record(
                 )
             )
     batch.write(_TABLE, rows)
-    batch.findings.verdicts[holder.screen(check)] = Counter(_WORDS[v.passed] for _, v in verdicts)
-    batch.findings.report(holder.place, failures)
+    batch.findings.verdicts[target.screen(check)] = Counter(_WORDS[v.passed] for _, v in verdicts)
+    batch.findings.report(place_of(target), failures)
 
 
 def _explain(rule: VolumeRule, first: date, last: date, verdict: Verdict) -> str:

@@ -1,73 +1,60 @@
-"""Quarantine and suspense: the records that wait, to be mended or for a member."""
+"""Quarantine and suspense: the records that wait, to be mended or for a member.
+
+Both are derived, as the star's tables are: a batch works out which records of its keys wait now,
+and stores the difference.
+"""
 
 from warehouse import sql
-from warehouse.log.work import Work, is_in
-from warehouse.pipeline.batch import Batch
-from warehouse.star.holder import Holder
+from warehouse.log.changes import Changes
+from warehouse.log.relation import Relation, is_in
+from warehouse.star.target import Target
 
 QUARANTINE, SUSPENSE = "ledger.quarantine", "ledger.suspense"
 
 
-def as_text(records: Work, holder: Holder) -> Work:
-    """`_record` and `record`, for records that no file holds as they are."""
-    rendered = sql.as_json(holder.source.columns, "r")
-    return Work(f"(SELECT r._record, {rendered} AS record FROM {records} AS r)", records.count)
-
-
-def reasons(batch: Batch, failures: Work) -> Work:
+def reasons(changes: Changes, failures: Relation) -> Relation:
     """Each record that has these failures, with the one `reason` that readers see."""
-    told = f"""(
-        SELECT _record, record_id, record_time, screen, reason || ': ' || message AS reason
-        FROM {failures} AS f
-    )"""
-    columns = ["record_id", "record_time", "screen", "reason"]
-    return batch.one_each(Work(told, failures.count), "_record", columns)
+    told = failures.select("_record, reason || ': ' || message AS reason")
+    return changes.one_each(told, "_record", ["reason"]) if told else told
 
 
-def hold(
-    table: str, batch: Batch, holder: Holder, failures: Work, texts: Work, listed: str = "TRUE"
-) -> int:
-    """Let each record that has these failures wait. `listed` says whether readers see it here."""
-    if not failures:
-        return 0
-    return batch.add(
-        table,
-        {
-            "source": "d.source",
-            "target_table": sql.literal(holder.target_table),
-            "source_file": "d.source_file",
-            "source_line": sql.line_of("f"),
-            "source_record_id": "f.record_id",
-            "reason": "f.reason",
-            "record": "t.record",
-            "since": sql.literal(batch.now),
-            "_holder": sql.literal(holder.name),
-            "_record": "f._record",
-            "_time": "f.record_time",
-            "_listed": listed,
-        },
-        f"""
-        {reasons(batch, failures)} AS f
-        JOIN ledger.delivery AS d ON d.delivery_id = {sql.delivery_of("f")}
-        LEFT JOIN {texts} AS t ON t._record = f._record
-        """,
+def of(changes: Changes, table: str, target: Target) -> Relation:
+    return changes.table(table).where(target.own)
+
+
+def as_waiting(target: Target, records: Relation, reason: str, is_listed: str = "TRUE") -> Relation:
+    """A feed's records in the form that `update` takes. Readers see those that are listed."""
+    text = f"coalesce(r.__text, {sql.as_json(target.columns, 'r')})"
+    return records.select(
+        f"{target.naming('r')}, {reason} AS reason, {text} AS record, {is_listed} AS _listed"
     )
 
 
-def end(table: str, batch: Batch, holder: Holder, records: Work, reason: str) -> int:
-    """End the wait of these records, and count those that were waiting."""
-    return batch.retire(table, f"{holder.own} AND {is_in(records)}", reason) if records else 0
-
-
-def overtaken(waiting: Work, records: Work, holder: Holder) -> Work:
-    """The waiting records whose key (and time) a later file brings again."""
-    if not records or not holder.named_by:
-        return Work()
-    return waiting.where(
-        f"""EXISTS (
-            SELECT 1 FROM (SELECT {holder.naming("n")} FROM {records} AS n) AS later
-            WHERE later.record_id = r.source_record_id
-              AND {sql.delivery_of("later")} > {sql.delivery_of("r")}
-              AND (r._time IS NULL OR r._time = later.record_time)
-        )"""
-    )
+def update(
+    changes: Changes, table: str, target: Target, wanted: Relation, stored: Relation, why: str
+) -> None:
+    """Let the `wanted` records wait in place of the `stored` ones. The trail says `why` not."""
+    same = ["_record", "reason", "_listed"]
+    wanted = changes.keep("wanted", wanted) if stored else wanted
+    if leaving := changes.keep("leaving", stored.unmatched(wanted, same), ["_record", "since"]):
+        changes.retire(table, f"{target.own} AND {is_in(leaving)}", why)
+    if not (entering := wanted.unmatched(stored, same)):
+        return
+    since, earlier = sql.literal(changes.now), ""
+    if leaving:
+        since, earlier = (
+            f"coalesce(o.since, {since})",
+            f"LEFT JOIN {leaving} AS o ON o._record = r._record",
+        )
+    listed = {
+        "source": "d.source",
+        "target_table": sql.literal(target.booked_to),
+        "source_file": "d.source_file",
+        "source_line": f"CASE WHEN d.source_file IS NOT NULL THEN {sql.line_of('r')} END",
+        "source_record_id": "r.record_id",
+        "since": since,
+        "_holder": sql.literal(target.name),
+    }
+    listed |= {column: f"r.{column}" for column in ("record", *same)}
+    origin = f"{entering} AS r JOIN ledger.delivery AS d ON d.delivery_id = {sql.delivery_of('r')}"
+    changes.add(table, listed, f"{origin} {earlier}")

@@ -11,7 +11,7 @@ from warehouse import sql
 from warehouse.declarations.errors import KEY_ERRORS
 from warehouse.engines.base import Reader
 from warehouse.log.state import State
-from warehouse.pipeline.outcome import Cause
+from warehouse.quality.outcome import Cause
 from warehouse.report import search
 from warehouse.report.disclosure import DailySums, DeclaredNames
 

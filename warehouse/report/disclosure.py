@@ -11,7 +11,7 @@ from typing import Any
 
 from warehouse import sql
 from warehouse.engines.base import Reader
-from warehouse.pipeline.outcome import Cause
+from warehouse.quality.outcome import Cause
 
 
 class DeclaredNames:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 from warehouse.engines.base import Reader
-from warehouse.log.ledger import Ledger
+from warehouse.log.deliveries.ledger import Ledger
 
 Rows = list[tuple[Any, ...]]
 
@@ -73,16 +73,18 @@ class Status:
         """`patterns` say which files are each source's."""
         parts: dict[str, Rows] = {part: [] for part in COLUMNS}
         parts |= _stored(reader, ledger) if reader else {}
-        landed = [
-            (source, file.name, content)
-            for source, files in patterns.items()
-            for file, content in ledger.landed(source, files)
-        ]
-        present = {(f"{source}/{name}", content) for source, name, content in landed}
-        parts["set_aside"] = [row[:3] for row in parts["set_aside"] if (row[0], row[3]) in present]
-        pending = [
-            f"{s}/{name}" for s, name, content in landed if ledger.is_pending(s, name, content)
-        ]
+        folders = [ledger.folder(source, files) for source, files in patterns.items()]
+        landed = [(folder, file) for folder in folders for file in folder.files.values()]
+        aside = {(name, content): rest for name, *rest, content in parts["set_aside"]}
+        parts["set_aside"], pending = [], []
+        for folder, file in landed:
+            name, known = f"{folder.source}/{file.name}", (file.name, folder.content(file))
+            if folder.is_pending(file):
+                pending.append(name)
+            elif not folder.is_unchanged(*known) and (old := folder.origin(file)):
+                known = old.name, old.content
+            if why := aside.get((f"{folder.source}/{known[0]}", known[1])):
+                parts["set_aside"].append((name, *why))
         return cls(parts, pending)
 
 

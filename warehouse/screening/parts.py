@@ -2,6 +2,7 @@
 
 from itertools import count
 from pathlib import Path
+from typing import Literal
 
 import polars as pl
 
@@ -9,8 +10,10 @@ import polars as pl
 class Parts:
     """Threads may write side by side. The folder exists only once it has a part."""
 
-    def __init__(self, folder: Path, *, compressed: bool = False) -> None:
-        self._folder, self._numbers, self._compressed = folder, count(), compressed
+    def __init__(
+        self, folder: Path, compression: Literal["uncompressed", "snappy", "lz4"] = "uncompressed"
+    ) -> None:
+        self._folder, self._numbers, self._compression = folder, count(), compression
         self._paths: list[Path] = []
 
     def __len__(self) -> int:
@@ -20,7 +23,7 @@ class Parts:
         self._folder.mkdir(parents=True, exist_ok=True)
         self._paths.append(path := self._folder / f"{next(self._numbers):06}.parquet")
         with path.open("wb") as file:
-            frame.write_parquet(file, compression="snappy" if self._compressed else "uncompressed")
+            frame.write_parquet(file, compression=self._compression)
         return path
 
     def truncate(self, length: int) -> None:

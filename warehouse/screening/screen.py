@@ -9,12 +9,13 @@ import polars as pl
 
 from warehouse.declarations.columns import stored_dtype
 from warehouse.declarations.source import Source
-from warehouse.records import RECORD, REJECT, SEVERITY
+from warehouse.records import LOGGED, RECORD, REJECT, SEVERITY, marker
 from warehouse.screening.failures import FileFault, describe, describe_malformed, severity
 from warehouse.screening.file_checks import FileChecks
 from warehouse.screening.parts import Parts
 from warehouse.screening.portions import FileGroup, Portion, Reception
 from warehouse.screening.row_checks import Judged, RowChecks
+from warehouse.screening.text import delivered_text, malformed_text
 from warehouse.screening.whole import Held, WholeFiles
 from warehouse.sources.chunks import UnreadableFile
 from warehouse.sources.delivery import Delivery
@@ -25,7 +26,7 @@ __all__ = ["FileFault", "Screened", "screen"]
 @dataclass(frozen=True)
 class Screened:
     records: Path | None
-    """A folder of Parquet files with every record: `_record`, `_severity`, the declared columns."""
+    """A folder of Parquet files with every record, as the record log keeps it."""
     faults: Path | None
     """A folder of Parquet files with a row for each failed column of each record: `_record`,
     `screen`, `column_name`, `reason`, `value`, `action`, `message`."""
@@ -35,11 +36,16 @@ class Screened:
 
 
 def screen(
-    source: Source, deliveries: Sequence[Delivery], folder: Path, timezone: str, now: datetime
+    source: Source,
+    deliveries: Sequence[Delivery],
+    folder: Path,
+    timezone: str,
+    now: datetime,
+    batch: int = 0,
 ) -> Screened:
     """Screen the deliveries into `folder`. `timezone` is the warehouse's; `now` is naive UTC."""
     reception = Reception(source, deliveries, timezone)
-    screening = _Screening(source, folder, timezone, now)
+    screening = _Screening(source, folder, timezone, now, batch)
     for group in reception.groups():
         records, faults = len(screening.records), len(screening.faults)
         try:
@@ -56,13 +62,15 @@ def screen(
 
 
 class _Screening:
-    def __init__(self, source: Source, folder: Path, timezone: str, now: datetime) -> None:
-        self._source = source
+    def __init__(
+        self, source: Source, folder: Path, timezone: str, now: datetime, batch: int
+    ) -> None:
+        self._source, self._batch = source, batch
         self._row_checks, self._file_checks = RowChecks(source, timezone, now), FileChecks(source)
         self._stored = {name: stored_dtype(sql) for name, sql in source.columns.items()}
         self._held = Parts(folder / "held")
-        self.records = Parts(folder / "records")  # Scanned several times, so left uncompressed.
-        self.faults = Parts(folder / "faults", compressed=True)
+        self.records = Parts(folder / "records", "lz4")
+        self.faults = Parts(folder / "faults", "snappy")
 
     def take(self, group: FileGroup) -> list[FileFault]:
         """Write the group's records and their faults, and return the faults of its files."""
@@ -93,16 +101,49 @@ class _Screening:
         grades = severity(judged.failures, raw.height).alias(SEVERITY)
         records = pl.DataFrame([raw[RECORD], grades, *stored])
         faults = describe(judged.failures, raw, self._source)
+        is_rejected = grades >= REJECT
+        rejected = []
+        if is_rejected.any():
+            texts = delivered_text(raw.filter(is_rejected), self._source)
+            rejected.append(records.filter(is_rejected).with_columns(texts))
+            records = records.filter(~is_rejected)
         if malformed:
             lines = pl.concat(malformed)
-            rejected = lines.select(RECORD, pl.lit(REJECT, pl.Int8).alias(SEVERITY))
-            records = pl.concat([records, rejected], how="diagonal")
+            grade = pl.lit(REJECT, pl.Int8).alias(SEVERITY)
+            rejected.append(lines.select(RECORD, grade, malformed_text()))
             faults.append(describe_malformed(lines))
-        if records.height:
-            self.records.write(records)
+        omitted = "".join(marker(name) for name in self._omitted(raw.columns)) or None
+        self._log(records, omitted)
         if faults:
-            self.faults.write(pl.concat(faults))
+            self.faults.write(found := pl.concat(faults))
+        if rejected:  # They get a part of their own, which is all that `prune` has to rewrite.
+            reason = (pl.col("reason") + ": " + pl.col("message")).min().alias("__reason")
+            fatal = found.filter(pl.col("action").is_in(["reject", "halt"])) if faults else None
+            rows = pl.concat(rejected, how="diagonal")
+            if fatal is not None:
+                rows = rows.join(fatal.group_by(RECORD).agg(reason), RECORD, "left")
+            self._log(rows, omitted)
         return judged.errors
+
+    def _omitted(self, delivered: list[str]) -> list[str]:
+        """The optional columns that a file's header leaves out, and for which no default stands."""
+        source = self._source
+        return [
+            name
+            for name, column in source.schema.columns.items()
+            if not column.required and name not in delivered and source.default(name) is None
+        ]
+
+    def _log(self, records: pl.DataFrame, omitted: str | None) -> None:
+        given = {"_batch": self._batch, "__omitted": omitted}
+        columns = self._stored | {name: stored_dtype(kind) for name, kind in LOGGED.items()}
+        missing = (
+            pl.lit(given.get(name), dtype).alias(name)
+            for name, dtype in columns.items()
+            if name not in records.columns
+        )
+        if records.height:
+            self.records.write(records.with_columns(missing))
 
 
 def _as_refusal(error: BaseException) -> UnreadableFile:

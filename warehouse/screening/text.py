@@ -1,49 +1,31 @@
-"""Records as they were delivered: read again for quarantine, and made a file again for replay."""
+"""Records as they were delivered: kept as text for quarantine, and made a file again for replay."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
 from warehouse.declarations.source import Source
-from warehouse.records import PER_DELIVERY, PER_LINE, RECORD
-from warehouse.screening import portions
-from warehouse.screening.parts import Parts
 from warehouse.screening.paths import path_columns
 from warehouse.screening.types.rendering import as_text
 from warehouse.sources.chunks import LINE, POINT_OR_THOUSANDS, SEMICOLONS
-from warehouse.sources.delivery import Delivery
-from warehouse.sources.formats import files
 
 MALFORMED = "_malformed"
-_SCHEMA = pl.Schema({RECORD: pl.Int64, "record": pl.String})
 
 
-def delivered_text(
-    source: Source, deliveries: Sequence[Delivery], records: pl.Series, folder: Path
-) -> Path:
-    """A folder of Parquet files, never empty, with `_record` and `record` for these records.
+def delivered_text(raw: pl.DataFrame, source: Source) -> pl.Series:
+    """For each record, a JSON object of the text of each declared column that was delivered."""
+    texts = [as_text(raw[name], source) for name in source.columns if name in raw.columns]
+    if SEMICOLONS in raw.columns and any(t.str.contains(POINT_OR_THOUSANDS).any() for t in texts):
+        texts.append(raw[SEMICOLONS])
+    if not texts:
+        return pl.Series("__text", ["{}"]).new_from_index(0, raw.height)
+    return pl.DataFrame(texts).to_struct("__text").struct.json_encode()
 
-    `record` is a JSON object of each delivered column's text, or `{"_malformed": text}`.
-    Raises UnreadableFile if a file has been spoiled since it was screened.
-    """
-    target = folder / "text"
-    parts, waiting, size = Parts(target, compressed=True), [_SCHEMA.to_frame()], 0.0
-    wanted = (records.cast(pl.Int64) // PER_LINE).unique().sort()
-    for delivery in deliveries:
-        base = delivery.id * PER_DELIVERY // PER_LINE
-        start, stop = (wanted.search_sorted(base + n * PER_DELIVERY // PER_LINE) for n in (0, 1))
-        if start == stop:
-            continue
-        for chunk in files.read(delivery.path, source, wanted[start:stop] - base):
-            waiting += (found := _as_json(portions.as_portion(source, delivery, chunk), source))
-            size += sum(frame.estimated_size() for frame in found)
-            if size >= portions.SMALL_BYTES:
-                parts.write(pl.concat(waiting))
-                waiting, size = waiting[:1], 0
-    parts.write(pl.concat(waiting))
-    return target
+
+def malformed_text() -> pl.Expr:
+    """The same for a line that is no record."""
+    return pl.struct(pl.col("text").alias(MALFORMED)).struct.json_encode().alias("__text")
 
 
 def restore(source: Source, name: str, texts: pl.DataFrame, target: Path) -> None:
@@ -67,14 +49,3 @@ def restore(source: Source, name: str, texts: pl.DataFrame, target: Path) -> Non
         values = values.with_columns(pl.lit(True).alias(SEMICOLONS))
     target.parent.mkdir(parents=True, exist_ok=True)
     values.with_columns(path_columns(source, name)).write_parquet(target)
-
-
-def _as_json(portion: portions.Portion, source: Source) -> list[pl.DataFrame]:
-    raw = portion.raw
-    texts = [as_text(raw[name], source) for name in source.columns if name in raw.columns]
-    if SEMICOLONS in raw.columns and any(t.str.contains(POINT_OR_THOUSANDS).any() for t in texts):
-        texts.append(raw[SEMICOLONS])
-    frames = [pl.DataFrame([raw[RECORD], *texts])] if texts else []
-    frames += [lines.select(RECORD, pl.col("text").alias(MALFORMED)) for lines in portion.malformed]
-    record = pl.struct(pl.exclude(RECORD)).struct.json_encode()
-    return [frame.select(RECORD, record=record) for frame in frames]

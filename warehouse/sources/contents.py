@@ -25,9 +25,33 @@ class Contents:
             self.seen[file.stamp] = content
         return content
 
+    def unpacked(self, file: LandedFile) -> str:
+        """The hash of what a gzip file holds, or "" if it is none."""
+        stamp, is_settled = f"{file.stamp} unpacked", file.is_settled
+        content = self.known.get(stamp) or _hash_unpacked(Path(file.location))
+        if is_settled and content:
+            self.seen[stamp] = content
+        return content
 
-def hash_file(path: Path, readers: int = 2) -> str:
-    """The hash of a file's bytes, or "" if they cannot be read: the reader will say why.
+
+def _hash_unpacked(path: Path) -> str:
+    from isal import igzip
+
+    from warehouse.sources import limits
+
+    digest = xxhash.xxh3_128()
+    try:
+        with path.open("rb") as packed, igzip.open(packed) as file:
+            while piece := file.read(PIECE_BYTES):
+                limits.check_expansion(packed.tell(), file.tell())
+                digest.update(piece)
+    except Exception:  # Whatever is wrong with it, the reader will say.
+        return ""
+    return digest.hexdigest()
+
+
+def hash_file(path: Path, readers: int = 2, size: int | None = None) -> str:
+    """The hash of a file's bytes or of the first `size`, or "" if they cannot be read.
 
     Reading takes far longer than hashing, so pieces are read side by side and hashed in turn.
     """
@@ -36,13 +60,14 @@ def hash_file(path: Path, readers: int = 2) -> str:
     def add(start: int, before: Future[None] | None) -> None:
         with path.open("rb") as file:
             file.seek(start)
-            piece = file.read(PIECE_BYTES)
+            piece = file.read(min(PIECE_BYTES, end - start))
         if before:
             before.result()
         digest.update(piece)
 
     try:
-        *starts, last = range(0, path.stat().st_size + 1, PIECE_BYTES)
+        end = path.stat().st_size if size is None else size
+        *starts, last = range(0, end + 1, PIECE_BYTES)
         with ThreadPoolExecutor(readers) as pool:
             turn = None
             for start in starts:

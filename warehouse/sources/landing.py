@@ -12,7 +12,7 @@ from warehouse.problems import Problem
 
 _PASSED_OVER = re.compile(
     r"^(\.|~\$)|^(_SUCCESS|_temporary|_started_.*|_committed_.*|__MACOSX|Thumbs\.db|desktop\.ini)$"
-    r"|\.(tmp|part|partial|filepart|crdownload)$",
+    r"|\.(tmp|part|partial|filepart|crdownload|bak|orig|sw[op])$|~$",
     re.IGNORECASE,
 )
 _NUMBER = re.compile(r"([0-9]+)")
@@ -27,6 +27,7 @@ class LandedFile(NamedTuple):
     """Differs after any change to the file."""
     changed_ns: int
     size: int
+    modified_ns: int
 
     @property
     def age(self) -> float:
@@ -55,7 +56,7 @@ def landed_files(folder: Path, pattern: str | None = None) -> list[LandedFile]:
 
 
 def is_passed_over(name: str) -> bool:
-    """Whether this is the name of a hidden file, a marker or an unfinished upload."""
+    """Whether this is the name of a hidden file, a marker, a backup or an unfinished upload."""
     return bool(_PASSED_OVER.search(name))
 
 
@@ -108,7 +109,7 @@ def _walk(folder: str, prefix: str) -> Iterator[LandedFile]:
 def _landed(name: str, location: str) -> LandedFile:
     status = os.stat(location)  # noqa: PTH116 (a Path for each of 10,000 files is slow)
     stamp = f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
-    return LandedFile(name, location, stamp, status.st_ctime_ns, status.st_size)
+    return LandedFile(name, location, stamp, status.st_ctime_ns, status.st_size, status.st_mtime_ns)
 
 
 def _natural(name: str) -> list[str | int]:

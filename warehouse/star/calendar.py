@@ -4,8 +4,9 @@ from itertools import pairwise
 
 from warehouse import sql
 from warehouse.declarations.fact import Fact
-from warehouse.pipeline.batch import Batch
-from warehouse.star import clock
+from warehouse.declarations.star import Star
+from warehouse.log import clock
+from warehouse.log.changes import Changes
 
 _TABLE = "presentation.dim_date"
 _LONGEST_GAP = 12
@@ -15,19 +16,21 @@ _MONTHS = "January February March April May June July August September October N
 _DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
 
 
-def extend_calendar(batch: Batch) -> None:
+def extend_calendar(changes: Changes, star: Star) -> None:
     used = [
         f"(SELECT DISTINCT {sql.quote(key)} // 100 AS month, FALSE AS is_there FROM {rows} AS r)"
-        for table in batch.star.tables
-        if isinstance(table, Fact) and (rows := batch.added_to(f"presentation.{table.table}"))
+        for table in star.tables
+        if isinstance(table, Fact) and (rows := changes.added_to(f"presentation.{table.table}"))
         for key in table.date_keys
     ]
     there = f"(SELECT DISTINCT date_key // 100 AS month, TRUE AS is_there FROM {_TABLE})"
-    found = batch.session.rows(
+    found = changes.session.rows(
         f"SELECT * FROM {sql.union([there, *used])} AS months WHERE month > 0"
     )
     present = {_index(month) for month, is_there in found if is_there}
-    wanted = {_index(month) for month, _ in found} | {batch.today.year * 12 + batch.today.month - 1}
+    wanted = {_index(month) for month, _ in found} | {
+        changes.today.year * 12 + changes.today.month - 1
+    }
     for before, after in pairwise(sorted(wanted)):
         wanted |= set(range(before, after)) if after - before <= _LONGEST_GAP else set()
     firsts = [(f"{index // 12:04}-{index % 12 + 1:02}-01",) for index in sorted(wanted - present)]
@@ -53,7 +56,7 @@ def extend_calendar(batch: Batch) -> None:
         "iso_week": "week(d)",
         "is_weekend": "isodow(d) >= 6",
     }
-    batch.add(_TABLE, attributes, days)
+    changes.add(_TABLE, attributes, days)
 
 
 def _index(month: int) -> int:

@@ -24,7 +24,7 @@ class Trino(Engine):
 
         return published_version(self.address)
 
-    def begin(self, folder: Path, *, empty: bool = False) -> Session:
+    def begin(self, folder: Path) -> Session:
         from warehouse.engines.trino.session import TrinoSession
 
-        return TrinoSession(self.address, folder, empty)
+        return TrinoSession(self.address, folder)

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
+from warehouse.engines.statement_log import logged
 from warehouse.engines.trino import settings
 from warehouse.engines.trino.address import Address
 from warehouse.problems import Problem, QueryFailed, WrongCall
@@ -93,7 +94,8 @@ class Client:
 
         cursor = self._connection.cursor()
         try:
-            yield cursor.execute(sql)
+            with logged(sql):
+                yield cursor.execute(sql)
         except KeyboardInterrupt:
             with suppress(Exception):
                 cursor.cancel()

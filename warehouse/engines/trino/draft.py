@@ -22,9 +22,9 @@ _WORTH_DELETING = 100_000
 
 
 class Draft:
-    def __init__(self, client: Client, published: Manifest, version: int, empty: bool) -> None:
+    def __init__(self, client: Client, published: Manifest, version: int) -> None:
         self.client, self.published = client, published
-        self.manifest = published.draft(version, empty=empty)
+        self.manifest = published.draft(version)
         self.tables, self.version = self.manifest.tables, version
         self._appended: Counter[str] = Counter()
 

@@ -84,10 +84,10 @@ class Manifest:
     def stored(self) -> set[str]:
         return {table.stored_as for table in self.tables.values() if table.stored_as}
 
-    def draft(self, version: int, *, empty: bool) -> Self:
+    def draft(self, version: int) -> Self:
         """What a session that follows this version starts from."""
         void = [*self.void, *range(self.version + 1, version)]
-        tables, views = ({}, {}) if empty else (dict(self.tables), dict(self.views))
+        tables, views = dict(self.tables), dict(self.views)
         return replace(self, version=version, void=void, tables=tables, views=views)
 
     @property

@@ -9,8 +9,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-import polars as pl
-
 from warehouse.engines.base import Session
 from warehouse.engines.trino import settings, upkeep
 from warehouse.engines.trino.address import Address
@@ -31,7 +29,7 @@ _COMPACT_EVERY = 50
 
 
 class TrinoSession(Session):
-    def __init__(self, address: Address, folder: Path, empty: bool) -> None:
+    def __init__(self, address: Address, folder: Path) -> None:
         self.translator = Translator(lambda table: self._work.get(table) or self.draft.rows(table))
         self._work: dict[str, str] = {}
         self._retention = settings.retention()
@@ -45,7 +43,7 @@ class TrinoSession(Session):
                 Views(self.client, self.published, self.published).repair()
             self._cleanup = cleanup.pop_all()
         self._stage: _Stage = "writing"
-        self._start(empty)
+        self._start()
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         return self.client.rows(self.translator.query(sql))
@@ -66,11 +64,9 @@ class TrinoSession(Session):
         self._work[table] = f"SELECT * FROM {stored}"
         return count
 
-    def series(self, sql: str) -> pl.Series:
-        numbers = pl.Series(dtype=pl.Int64)
-        for rows in self.client.pages(self.translator.query(sql)):
-            numbers.append(pl.Series([number for (number,) in rows], dtype=pl.Int64))
-        return numbers
+    def drop(self, name: str) -> None:
+        self.draft.tables.pop(name.lower(), None)
+        self.draft.manifest.views.pop(name.lower(), None)
 
     def create(self, table: str, columns: Columns) -> None:
         self.draft.tables[table.lower()] = StoredTable(shown_types(columns))
@@ -97,7 +93,7 @@ class TrinoSession(Session):
     def start_over(self) -> None:
         self.draft.discard()
         self.claim.renew()
-        self._start(empty=False)
+        self._start()
 
     def publish(self, *, compact: bool = False) -> None:
         manifest = self.draft.manifest
@@ -139,8 +135,8 @@ class TrinoSession(Session):
             if "_staging" in vars(self):
                 self._staging.clear(self.claim.number)
 
-    def _start(self, empty: bool) -> None:
-        self.draft = Draft(self.client, self.published, self.claim.number, empty)
+    def _start(self) -> None:
+        self.draft = Draft(self.client, self.published, self.claim.number)
         for table in self.draft.tables:
             self._learn(table)
 

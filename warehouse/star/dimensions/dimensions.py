@@ -1,158 +1,145 @@
-"""Load a dimension: store its records, and derive again the versions of each member they touch."""
+"""Derive the versions of some members, and say how they differ from the stored ones."""
+
+from dataclasses import dataclass
+from datetime import timedelta
 
 from warehouse import sql
 from warehouse.declarations.dimension import Dimension
-from warehouse.log.work import Work, together
-from warehouse.pipeline.batch import Batch
-from warehouse.pipeline.intake import Intake
-from warehouse.quality import waiting
-from warehouse.quality.volume import judge_volume
-from warehouse.quality.waiting import SUSPENSE
-from warehouse.star.dimensions import timeline
-from warehouse.star.dimensions.snapshots import Snapshots
-from warehouse.star.dimensions.surrogates import Surrogates
+from warehouse.log import clock
+from warehouse.log.changes import Changes
+from warehouse.log.clock import END
+from warehouse.log.current import Classified
+from warehouse.log.feed import Feed
+from warehouse.log.relation import Relation, together
+from warehouse.log.scope import Scope
+from warehouse.log.verdicts import with_flags
+from warehouse.star.dimensions import surrogates
+from warehouse.star.dimensions.timeline import time_of, timeline
 from warehouse.star.dimensions.versions import only_versions, versions
-from warehouse.star.holder import Holder
-from warehouse.star.references.lookup import Lookup
-from warehouse.star.references.placing import Placing
-from warehouse.star.references.rekeying import move_rows
-from warehouse.star.references.resolution import drop_aliases, resolve
-from warehouse.star.references.suspense import suspend
+from warehouse.star.target import Target
+
+FUTURE = "ledger.future"
+_VERSION = ["_record", "_severity", "_since", "_removed", "__from", "__to"]
 
 
-class DimensionLoad:
-    def __init__(self, batch: Batch, holder: Holder, intake: Intake, lookups: list[Lookup]) -> None:
-        assert isinstance(holder.table, Dimension)
-        self.batch, self.holder, self.intake, self.lookups = batch, holder, intake, lookups
-        self.dimension, self.counts = holder.table, intake.counts
+@dataclass(frozen=True)
+class Revision:
+    """How a dimension changes. The rows that leave have been retired."""
 
-    def prepare(self) -> None:
-        """Decide which versions enter and leave, and hold a place for parents that they lack."""
-        batch, holder = self.batch, self.holder
-        self._store()
-        admitted = self._admit()
-        touched = together([admitted, *self.intake.withdrawals.withdrawn], holder.key)
-        voided = resolve(batch, holder)
-        drop_aliases(batch, holder, admitted.where(f"NOT {holder.is_absence}"))
-        surrogates, entering = Surrogates(batch, holder), Work()
-        if touched:
-            entering = surrogates.assign(self._versions(touched), self._old_versions(touched))
-        displaced = [voided, surrogates.displaced]
-        batch.displaced[holder.name] = together(displaced, ["member_key", "is_void"])
-        self.placing = Placing(batch, holder, self.lookups, entering)
-        self.placing.hold_places()
-        if self.dimension.partial:
-            self._report_missing_parents(admitted)
+    entering: Relation
+    """Rows to place, with a NULL for each key that has to be looked up."""
+    displaced: Relation
+    """Each `member_key` that `is_void`, or now covers another time."""
+    deleted: int = 0
+    """How many members were live, and are not now."""
 
-    def place(self) -> None:
-        self.placing.insert()
-        self.counts.flagged += self.placing.flagged
-        self.counts.moved += move_rows(self.batch, self.holder, self.lookups)
 
-    def _store(self) -> None:
-        batch, holder, intake = self.batch, self.holder, self.intake
-        gone = batch.retired_from(holder.records)
-        intake.records = judge_volume(batch, holder, intake.records, gone, self._news())
-        if self.dimension.snapshot:
-            Snapshots(batch, holder, intake).store()
-        else:
-            self.counts.loaded += timeline.store(batch, holder, intake.records)
-        if departed := intake.withdrawals.departed:
-            latest = timeline.last_known(
-                holder, batch.table(holder.records).matching(departed, holder.key)
-            )
-            members = f"""(
-                SELECT k.*, g.__delivery, d.instant AS __instant FROM {latest} AS k
-                JOIN {departed} AS g ON {sql.equal("g", "k", holder.key)} AND NOT k._removed
-                JOIN ledger.delivery AS d ON d.delivery_id = g.__delivery
-            )"""
-            at = timeline.not_before_last("k.__instant")
-            self.counts.deleted += timeline.add_removals(
-                batch, holder, Work(members, 1), "k.__delivery", at
-            )
+def horizon(changes: Changes, dimension: Dimension) -> str:
+    """The end of the day of the load. Only a time that a record states can lie beyond it."""
+    if not (dimension.changed_at or dimension.source is not dimension.source.sources[0]):
+        return END
+    return clock.instant(sql.literal(changes.today + timedelta(1)), "DATE", changes.timezone)
 
-    def _news(self) -> Work:
-        """The records that count on their day. A snapshot repeats those of earlier days."""
-        holder, records = self.holder, self.intake.records
-        if not (self.dimension.snapshot and holder.timed_by) or self.dimension.is_dated_snapshot:
-            return records
-        return records.unmatched(self.batch.table(holder.records), holder.identity).first_of_each(
-            holder.identity, "_record"
-        )
 
-    def _admit(self) -> Work:
-        """Screen new and waiting records' references, and return those that count from now on."""
-        batch, holder = self.batch, self.holder
-        new = batch.added_to(holder.records)
-        self._correct_waits(new)
-        held = batch.keep("waiting", batch.table(SUSPENSE).where(f"{holder.own} AND _listed"))
-        candidates = together([new, batch.table(holder.records).among(held)])
-        live = candidates.where(f"NOT {holder.is_absence}")
-        suspended, entered, released = suspend(batch, holder, self.lookups, live, held)
-        self.counts.released += released
-        self.counts.loaded -= entered
-        self.counts.suspended += entered
-        if entered and len(self.intake.feed.deliveries) > 1:
-            self._correct_waits(new)
-        live = live.without(suspended)
-        for lookup in self.lookups:
-            misses = lookup.misses(lookup.stated(live), candidates=live)
-            batch.findings.log(lookup.place, lookup.failures(misses, self.intake.faults))
-        return candidates.without(suspended)
+def derive(
+    changes: Changes, target: Target, feed: Feed, records: Classified, waiting: Relation
+) -> Relation:
+    """The versions of these records' members, less what is `waiting` in suspense."""
+    dimension, grain = target.table, target.grain
+    assert isinstance(dimension, Dimension)
+    columns, limit = [*dimension.columns, *_VERSION], horizon(changes, dimension)
+    at = time_of(feed, grain, changes.timezone)
+    singles = records.single if grain.changed_at else records.placed_singles
+    parts = [only_versions(dimension, singles.without(waiting), at)]
+    if records.sorted:
+        changed = timeline(feed, grain, records, waiting, changes.timezone)
+        if limit != END:
+            changed = f"SELECT * FROM {(dated := changes.scratch('timeline', changed))}"
+            _note_future(changes, target, dated, limit)
+        parts.append(changes.scratch("versions", versions(dimension, feed, changed, limit)))
+    return with_flags(changes, target.name, together(parts, columns), columns)
 
-    def _report_missing_parents(self, admitted: Work) -> None:
-        """NULL means unchanged, so only a version can tell that no parent was ever given."""
-        for lookup, misses in zip(self.lookups, self.placing.misses, strict=True):
-            missing = misses.where("is_null AND answer = 'unknown'").among(admitted)
-            self.batch.findings.log(lookup.place, lookup.failures(missing, self.intake.faults))
 
-    def _correct_waits(self, new: Work) -> None:
-        """A record that a later file corrects waits no longer, unless that one is withdrawn.
+def revise(changes: Changes, target: Target, derived: Relation, scope: Scope) -> Revision:
+    dimension = target.table
+    assert isinstance(dimension, Dimension)
+    key = dimension.surrogate_key
+    members = changes.table(target.presented).where(f"{key} > 0")
+    old = (
+        changes.keep("stored", scope.of(members)) if changes.state.last(target.name) else Relation()
+    )
+    new = _rows(changes, target, surrogates.with_keys(changes, target, derived, old), old)
+    if not old:
+        return Revision(new, Relation())
+    compared = [*dimension.shown_columns, "valid_from", "valid_to", "is_current", "is_deleted"]
+    compared += ["_severity", "_flags"]
+    span = ["valid_from", "valid_to", "is_current"]
+    new_or_none = new or old.where("FALSE")
+    outcome = changes.scratch(
+        "outcome",
+        f"""
+        SELECT o.{key} AS member_key,
+               CASE WHEN n.{key} IS NULL AND o.is_placeholder THEN NULL
+                    WHEN n.{key} IS NULL THEN 'merged'
+                    WHEN o.is_placeholder THEN 'filled'
+                    WHEN NOT ({sql.alike("o", "n", compared)}) THEN 'changed' END AS reason,
+               n.{key} IS NULL OR o.is_placeholder AS is_void,
+               NOT ({sql.alike("o", "n", span)}) AS is_displaced
+        FROM {old} AS o LEFT JOIN {new_or_none} AS n ON n.{key} = o.{key}
+        """,
+    )
+    for (reason,) in changes.session.rows(
+        f"SELECT DISTINCT reason FROM {outcome} WHERE reason IS NOT NULL ORDER BY 1"
+    ):
+        is_picked = f"{key} IN (SELECT member_key FROM {outcome} WHERE reason = '{reason}')"
+        if reason == "merged":
+            surrogates.remember(changes, target.key_map, [*target.key], key, old.where(is_picked))
+        changes.retire(target.presented, is_picked, reason)
+    is_live = "is_current AND NOT is_deleted AND NOT is_placeholder"
+    is_new = f"{key} NOT IN (SELECT member_key FROM {outcome} WHERE reason IS NULL)"
+    return Revision(
+        changes.keep("entering", new.where(is_new)),
+        changes.keep("displaced", outcome.where("is_displaced AND reason IS NOT NULL")),
+        changes.count(old.where(is_live).unmatched(new.where(is_live), target.key)),
+    )
 
-        It stays in suspense unlisted, which keeps it out of its member's history.
-        """
-        batch, holder = self.batch, self.holder
-        held = batch.table(SUSPENSE).where(holder.own)
-        changing = waiting.overtaken(held.where("_listed"), self._corrections(new), holder)
-        if self.intake.withdrawals.withdrawn:
-            lapsed = held.where("NOT _listed")
-            still = waiting.overtaken(
-                lapsed, self._corrections(batch.table(holder.records)), holder
-            )
-            changing = together([changing, lapsed.without(still)])
-        if changing := batch.keep("changing", changing):
-            waiting.end(SUSPENSE, batch, holder, changing, "corrected")
-            columns = [column for column in batch.state.layouts[SUSPENSE] if column != "_batch"]
-            batch.copy(SUSPENSE, changing, columns, _listed="NOT r._listed")
 
-    def _corrections(self, records: Work) -> Work:
-        """Those that can end a wait: no absence, and no record that went back to an old place."""
-        if not self.dimension.snapshot:
-            return records
-        records = records.where(f"NOT {self.holder.is_absence}")
-        own = f"d.delivery_id = {sql.delivery_of('r')}"
-        is_backdated = (
-            f"EXISTS (SELECT 1 FROM ledger.delivery AS d WHERE {own} AND d.instant > r._at)"
-        )
-        return records if self.holder.timed_by else records.where(f"NOT {is_backdated}")
+def due(changes: Changes, target: Target, feed: Feed, since: object) -> Relation:
+    """The records of the members with a change that has come due after the day `since`."""
+    days = f"day > {sql.literal(since)} AND day <= {sql.literal(changes.today)}"
+    if not since or not changes.count(changes.table(FUTURE).where(f"{target.own} AND {days}")):
+        return Relation()
+    members = f"SELECT member FROM {FUTURE} WHERE {target.own} AND {days}"
+    return feed.records.where(f"{sql.as_text(target.key, 'r')} IN ({members})")
 
-    def _versions(self, touched: Work) -> Work:
-        batch, holder, key = self.batch, self.holder, self.holder.key
-        records = batch.table(holder.records).without(batch.table(SUSPENSE).where(holder.own))
-        records = records or Work(holder.records, 1)
-        if batch.size_before(holder.records):
-            records = records.matching(touched, key)
-            records = batch.scratch("touched", f"SELECT * FROM {records} AS r")
-        hashed = f"hash({sql.names(key)})"
-        if not (several := batch.repeated(records, hashed)):
-            return Work(f"({only_versions(holder, records)})", records.count)
-        has_several = f"{hashed} IN (SELECT hashed FROM {several})"
-        single = only_versions(holder, records.where(f"NOT {has_several}"))
-        sorted_out = batch.scratch("versions", versions(holder, records.where(has_several)))
-        return together([Work(f"({single})", records.count), sorted_out])
 
-    def _old_versions(self, touched: Work) -> Work:
-        batch, holder = self.batch, self.holder
-        if not batch.size_before(holder.presented) and not self.counts.placeholders:
-            return Work()
-        return batch.keep("old", batch.table(holder.presented).matching(touched, holder.key))
+def _note_future(changes: Changes, target: Target, timeline: Relation, limit: str) -> None:
+    """Note on which days which members will have to be derived again."""
+    day = clock.local_day("r._at", "TIMESTAMP", changes.timezone)
+    listed = f"DISTINCT {day} AS day, {sql.as_text(target.key, 'r')} AS member"
+    coming = timeline.where(f"r._at >= {limit} AND r.__n > 1").select(listed)
+    coming = coming.unmatched(changes.table(FUTURE).where(target.own), ["day", "member"])
+    changes.copy(FUTURE, coming, ["day", "member"], _holder=sql.literal(target.name))
+
+
+def _rows(changes: Changes, target: Target, keyed: Relation, old: Relation) -> Relation:
+    """Versions as the table's rows. A column that is no longer declared stays as it is."""
+    dimension = target.table
+    assert isinstance(dimension, Dimension)
+    layout, limit = changes.state.layouts[target.presented], horizon(changes, dimension)
+    columns = sql.nulls({c: kind for c, kind in layout.items() if c not in ("audit_key", "_batch")})
+    own = (*dimension.shown_columns, "_record", "_severity", "_flags", "_since")
+    columns |= {column: f"r.{sql.quote(column)}" for column in own} | {
+        dimension.surrogate_key: "r.__key",
+        "valid_from": "r.__from",
+        "valid_to": "r.__to",
+        "is_current": f"r.__from < {limit} AND r.__to >= {limit}",
+        "is_placeholder": "FALSE",
+        "is_deleted": "r._removed",
+    }
+    undeclared = columns.keys() - {*dimension.layout, *own}
+    if not keyed or not old or not undeclared:
+        return keyed.select(sql.selecting(columns))
+    columns |= {column: f"o.{sql.quote(column)}" for column in undeclared}
+    joined = f"{keyed} AS r LEFT JOIN {old} AS o ON o.{dimension.surrogate_key} = r.__key"
+    return Relation(f"(SELECT {sql.selecting(columns)} FROM {joined})", keyed.count)

@@ -1,94 +1,108 @@
-"""Derive a dimension's versions from its records. Their order of arrival plays no part."""
+"""Derive a dimension's versions from its members' timelines.
+
+A version has the feed's columns, `_record`, `_severity`, `_removed`, the time `_since` of its
+first change, and the span from `__from` to `__to` in which it is valid.
+"""
 
 from warehouse import sql
 from warehouse.declarations.dimension import Dimension
-from warehouse.log.work import Work
-from warehouse.records import PER_DELIVERY
-from warehouse.star.holder import Holder
-from warehouse.star.references.members import BEGINNING, END
+from warehouse.log.clock import BEGINNING, END
+from warehouse.log.feed import Feed
+from warehouse.log.latest import merged
+from warehouse.log.relation import Relation
 
 
-def only_versions(holder: Holder, records: Work) -> str:
+def only_versions(dimension: Dimension, records: Relation, at: str) -> Relation:
     """The one version of each member that has one record, which needs no sorting."""
-    return f"""
-        SELECT {sql.names(holder.record_columns)}, _at AS _since, _removed,
-               {BEGINNING} AS __from, {END} AS __to
-        FROM {records} AS r WHERE NOT {holder.is_absence}
-    """
+    return records.select(
+        f"""
+        {sql.names([*dimension.columns, "_record", "_severity"], "r")}, {at} AS _since,
+        {dimension.grain.is_marked_deleted()} AS _removed, {BEGINNING} AS __from, {END} AS __to
+        """
+    )
 
 
-def versions(holder: Holder, records: Work) -> str:
-    """Each version's columns, the time `_since` of its first record, `__from` and `__to`."""
-    dimension = holder.table
-    assert isinstance(dimension, Dimension)
-    key = sql.names(holder.key)
-    attributes = [column for column in holder.columns if column not in holder.key]
-    member = f"PARTITION BY {key} ORDER BY _at"
-    life = f"{member} ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING"
-    stated = {column: _stated(holder, dimension, column, member) for column in attributes}
-    shown = {column: _shown(holder, dimension, column, life) for column in attributes}
+def versions(dimension: Dimension, feed: Feed, timeline: str, horizon: str) -> str:
+    """Changes from the instant `horizon` on are still to come, so they set no type 1 value."""
+    grain, key = dimension.grain, sql.names(dimension.key)
+    attributes = [column for column in dimension.columns if column not in dimension.key]
+    member = f"PARTITION BY {key} ORDER BY __n"
+    known = {column: f"__known_{n}" for n, column in enumerate(feed.omittable)}
+    passed = [*dimension.key, "_record", "_at", "_removed", "__n"]
+    carried = [*passed, "_severity", "__is_implied", *attributes]
+    kept = {column: sql.quote(column) for column in passed}
+
+    spell = f"PARTITION BY {key}, __spell ORDER BY __n"
+    stated = {c: f"last_value({sql.quote(c)} IGNORE NULLS) OVER ({spell})" for c in attributes}
+    shown = {c: _shown(dimension, feed, c, key) for c in attributes}
+    shown["_severity"] = f"greatest(_severity, {_of_today('_severity', key)})"
     changes = [f"_removed <> lag(_removed) OVER ({member})"]
-    changes += [_changes(holder, column, member) for column in holder.type2]
-    passed = {c: sql.quote(c) for c in (*holder.key, "_record", "_flags", "_at", "_removed")}
-    shown["_severity"] = f"greatest(_severity, last_value(_severity) OVER ({life}))"
-    began = sql.quote(dimension.changed_at or "_at")
-    final = {column: sql.quote(column) for column in holder.record_columns}
-    if dimension.is_dated_snapshot and dimension.changed_at:
-        kind = holder.columns[dimension.changed_at]
-        final[dimension.changed_at] = f"CAST(__began AS {kind})"
-    return f"""
-        WITH effective AS (
-            -- Of records that tie in key and time, the later is a correction.
+    changes += [_changes(column, known.get(column), member) for column in dimension.type2]
+    final = {column: sql.quote(column) for column in (*dimension.columns, "_record", "_severity")}
+    began = sql.quote(dimension.timed_by or "_at")
+    if grain.is_dated and dimension.timed_by:
+        final[dimension.timed_by] = "__began"
+    steps = {
+        "timeline": timeline,
+        "merged": merged(feed, grain, "timeline", carried, member),
+        # Of the changes that tie in time, the last has all their values.
+        "effective": f"""
             SELECT r.*, sum(CASE WHEN _removed THEN 0 ELSE 1 END) OVER ({member}) AS __spell
-            FROM (SELECT r.*, lead(_at) OVER ({member}, _record) AS __next FROM {records} AS r) AS r
+            FROM (SELECT r.*, lead(_at) OVER ({member}) AS __next FROM merged AS r) AS r
             WHERE __next IS DISTINCT FROM _at
-        ), filled AS (
-            SELECT {sql.selecting(passed | stated)}, _severity, __next FROM effective AS r
-            WHERE __spell > 0 OR NOT {holder.is_absence}
-        ), marked AS (
-            SELECT {sql.selecting(passed | shown)}, __next,
+        """,
+        # A deletion keeps the values that the member had.
+        "filled": f"""
+            SELECT {sql.selecting(kept | stated | {name: name for name in known.values()})},
+                   _severity, __next,
+                   CASE WHEN _at < {horizon} THEN __n ELSE -__n END AS __recency
+            FROM effective AS r WHERE __spell > 0 OR NOT __is_implied
+        """,
+        "marked": f"""
+            SELECT {sql.selecting(kept | shown)}, __next,
                    lag(_at) OVER ({member}) IS NULL OR {sql.either(changes)} AS __begins
-            FROM filled
-        ), bounded AS (
+            FROM filled AS r
+        """,
+        "bounded": f"""
             SELECT m.*, max(CASE WHEN __begins THEN _at END) OVER ({member}) AS _since,
                    max(CASE WHEN __begins THEN {began} END) OVER ({member}) AS __began,
                    min(_at) OVER ({member}) AS __first,
                    coalesce(lead(__begins) OVER ({member}), TRUE) AS __ends
             FROM marked AS m
-        )
+        """,
+    }
+    return sql.steps(
+        steps,
+        f"""
         SELECT {sql.selecting(final)}, _since, _removed,
                CASE WHEN _since = __first THEN {BEGINNING} ELSE _since END AS __from,
                coalesce(__next, {END}) AS __to
         FROM bounded WHERE __ends
-    """
+        """,
+    )
 
 
-def _stated(holder: Holder, dimension: Dimension, column: str, member: str) -> str:
-    """A record's value, where NULL may mean "as before": always, or in a deletion."""
+def _shown(dimension: Dimension, feed: Feed, column: str, key: str) -> str:
     name = sql.quote(column)
-    if dimension.partial or column not in dimension.columns:
-        return f"last_value({name} IGNORE NULLS) OVER ({member})"
-    if holder.can_delete:
-        spell = member.replace(" ORDER BY _at", ", __spell ORDER BY _at")
-        return f"last_value({name} IGNORE NULLS) OVER ({spell})"
-    return name
-
-
-def _shown(holder: Holder, dimension: Dimension, column: str, life: str) -> str:
-    name = sql.quote(column)
-    if column in (*holder.type2, dimension.changed_at, *dimension.deleted_when):
+    own = (*dimension.type2, *dimension.order_columns, *dimension.deleted_when, dimension.ends_at)
+    if column in own:
         return name
     if column not in dimension.type0:
-        return f"last_value({name}) OVER ({life})"
-    may_be_unsaid = dimension.partial or column in holder.since
+        return _of_today(name, key)
+    may_be_unsaid = dimension.partial or column in feed.omittable
+    life = (
+        f"PARTITION BY {key} ORDER BY __n ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING"
+    )
     return f"first_value({name}{' IGNORE NULLS' * may_be_unsaid}) OVER ({life})"
 
 
-def _changes(holder: Holder, column: str, member: str) -> str:
-    """A column that was declared later did not change when it first came: it was not known."""
-    name = sql.quote(column)
+def _of_today(value: str, key: str) -> str:
+    """The value at the member's last change that is due, or else at its first."""
+    return f"first_value({value}) OVER (PARTITION BY {key} ORDER BY __recency DESC)"
+
+
+def _changes(column: str, is_known: str | None, member: str) -> str:
+    """A column that no earlier record had did not change when it first came: it was not known."""
+    name = f"r.{sql.quote(column)}"
     differs = f"{name} IS DISTINCT FROM lag({name}) OVER ({member})"
-    if column not in holder.since:
-        return f"({differs})"
-    was_declared = f"lag(_record) OVER ({member}) >= {holder.since[column] * PER_DELIVERY}"
-    return f"({differs} AND ({was_declared} OR lag({name}) OVER ({member}) IS NOT NULL))"
+    return f"({differs} AND lag({is_known}) OVER ({member}))" if is_known else f"({differs})"

@@ -1,111 +1,110 @@
-"""Load a fact or a bridge: each key's latest record becomes its row, once its members are there.
+"""Derive the rows of a fact or a bridge: each key's latest record whose members are there."""
 
-A record that is accepted but is not a row (it was replaced, it deletes, or it waits in suspense)
-is kept in the holder's `records`, so that the order of deliveries never matters.
-"""
+from dataclasses import dataclass
 
 from warehouse import sql
-from warehouse.log.work import Work, is_in, together
-from warehouse.pipeline.batch import Batch
-from warehouse.pipeline.intake import Intake
-from warehouse.quality.volume import judge_volume
-from warehouse.quality.waiting import SUSPENSE
-from warehouse.star.holder import Holder
-from warehouse.star.references.lookup import Lookup
-from warehouse.star.references.placing import Placing
-from warehouse.star.references.rekeying import move_rows
-from warehouse.star.references.suspense import suspend
+from warehouse.declarations.fact import Fact
+from warehouse.log.changes import Changes
+from warehouse.log.current import Classified
+from warehouse.log.feed import Feed
+from warehouse.log.latest import last_changes
+from warehouse.log.relation import Relation, is_in, together
+from warehouse.log.scope import Scope
+from warehouse.log.verdicts import with_flags
+from warehouse.records import UNJOINED
+from warehouse.star.facts import groups
+from warehouse.star.target import Target
 
 
-class FactLoad:
-    def __init__(self, batch: Batch, holder: Holder, intake: Intake, lookups: list[Lookup]) -> None:
-        self.batch, self.holder, self.intake, self.lookups = batch, holder, intake, lookups
-        self.counts = intake.counts
+@dataclass(frozen=True)
+class Derived:
+    rows: Relation
+    """The declared columns, `_record`, `_severity` and `_flags`."""
+    latest: Relation
+    """The last change of each key that has several, which may be a deletion."""
+    deletions: Relation
+    regrouped: Relation
+    """The keys that a newer statement of their group leaves out."""
 
-    def prepare(self) -> None:
-        """Decide which rows enter and leave, and hold a place for the members that they lack."""
-        batch, holder, counts = self.batch, self.holder, self.counts
-        columns, fresh = holder.record_columns, self.intake.records
-        held = batch.keep("waiting", batch.table(SUSPENSE).where(holder.own), ["_record"])
-        contest = self._contest(held)
-        losers = contest.where("_record <> winner")
-        winners = together([contest.where("_record = winner"), held.without(losers)], ["_record"])
-        revived = batch.keep("revived", batch.table(holder.records).among(winners), columns)
-        contenders = together([fresh.without(losers), revived], columns)
 
-        deletions = Work()
-        if holder.table and holder.table.deleted_when:
-            deletions = batch.keep(
-                "deletions", contenders.where(holder.is_deletion("r")), ["_record"]
-            )
-        suspended = suspend(
-            batch, holder, self.lookups, contenders.without(deletions), held
-        ).records
-        entering = contenders.without(deletions, suspended)
+@dataclass(frozen=True)
+class Revision:
+    """How a fact changes. The rows that leave have been retired."""
 
-        superseded = batch.keep("superseded", losers.where("__is_new"), ["_record"])
-        batch.copy(holder.records, fresh.among(superseded, deletions, suspended), columns)
-        released = batch.keep("released", revived.without(deletions, suspended), ["_record"])
-        if released:
-            batch.retire(holder.records, is_in(released), "became a row")
-        self._retire(losers, deletions, suspended)
-        counts.superseded += superseded.count
-        counts.suspended += batch.count(suspended.without(revived))
-        counts.loaded += batch.count(deletions.without(revived)) - released.count
-        counts.released += batch.count(released.among(held))
+    entering: Relation
+    deleted: int = 0
 
-        entering = judge_volume(batch, holder, entering, batch.retired_from(holder.presented))
-        keys = sql.selecting(sql.nulls(dict.fromkeys(holder.roles, "BIGINT")))
-        rows = f"(SELECT {', '.join(filter(None, ['r.*', keys]))} FROM {entering} AS r)"
-        self.placing = Placing(batch, holder, self.lookups, Work(rows, entering.count))
-        for lookup, misses in zip(self.lookups, self.placing.misses, strict=True):
-            batch.findings.log(lookup.place, lookup.failures(misses, self.intake.faults))
-        self.placing.hold_places()
 
-    def place(self) -> None:
-        self.counts.loaded += self.placing.insert()
-        self.counts.flagged += self.placing.flagged
-        self.counts.moved += move_rows(self.batch, self.holder, self.lookups)
-
-    def _contest(self, held: Work) -> Work:
-        """Each record of a key that has several, with the `winner` among them."""
-        holder = self.holder
-        if not holder.key:
-            return Work()
-        columns = ["_record", *holder.identity]
-        stored = holder.stored(self.batch)
-        waits = self.batch.table(holder.records).among(held)
-        withdrawals = self.intake.withdrawals
-        unsettled = together([*withdrawals.withdrawn, withdrawals.restored, waits], holder.key)
-        others = stored.matching(unsettled, holder.key).without(self.intake.rivals)
-        others = Work(
-            f"(SELECT {sql.names(columns)}, FALSE AS __is_new FROM {others} AS r)", others.count
+def derive(
+    changes: Changes, target: Target, feed: Feed, records: Classified, waiting: Relation
+) -> Derived:
+    fact, grain = target.table, target.grain
+    assert isinstance(fact, Fact)
+    standing, regrouped = records.changes.where("__ended IS NULL"), Relation()
+    if grain.has_groups and records.sorted:
+        newest, regrouped = groups.restated(changes, fact, records)
+        standing = together(
+            [standing, _again(newest, standing, records, fact)],
+            [*records.columns, "__at", "__is_echo"],
         )
-        if not (rivals := together([self.intake.rivals, others], [*columns, "__is_new"])):
-            return Work()
-        latest = [*sql.qualified(holder.identity[len(holder.key) :]), "_record"]
-        return self.batch.scratch(
-            "contest",
-            f"""
-            SELECT _record, __is_new, first_value(_record) OVER (
-                PARTITION BY {sql.names(holder.key)} ORDER BY {" DESC, ".join(latest)} DESC
-            ) AS winner
-            FROM {rivals} AS r
-            """,
-        )
+        standing = standing.unmatched(regrouped, grain.key)
+    if feed.is_derived:
+        standing = standing.where(f"__outcome IS DISTINCT FROM '{UNJOINED}'")
+    latest = last_changes(changes, feed, grain, standing.without(waiting))
+    columns = [*target.columns, "_record", "_severity"]
+    rows = together([records.single.without(waiting), latest], [*columns, "__outcome"])
+    deletions = Relation()
+    if grain.deleted_when or feed.is_derived:
+        deletions, rows = rows.where(grain.is_deletion()), rows.where(f"NOT {grain.is_deletion()}")
+    return Derived(with_flags(changes, target.name, rows, columns), latest, deletions, regrouped)
 
-    def _retire(self, losers: Work, deletions: Work, suspended: Work) -> None:
-        """Take out the rows that have lost. A row stays for as long as its correction waits."""
-        batch, holder = self.batch, self.holder
-        replaced = losers.where("NOT __is_new")
-        if suspended:
-            replaced = replaced.where(f"winner NOT IN (SELECT _record FROM {suspended} AS s)")
-        if not (replaced := batch.keep("replaced", replaced)):
-            return
-        batch.copy(
-            holder.records, batch.table(holder.presented).among(replaced), holder.record_columns
-        )
-        if deletions:
-            deleted = replaced.where(f"winner IN (SELECT _record FROM {deletions} AS d)")
-            self.counts.deleted += batch.retire(holder.presented, is_in(deleted), "deleted")
-        batch.retire(holder.presented, is_in(replaced), "corrected")
+
+def revise(changes: Changes, target: Target, derived: Derived, scope: Scope) -> Revision:
+    stored = scope.of(changes.table(target.presented))
+    if not stored:
+        return Revision(_with_keys(target, derived.rows, Relation()))
+    key, compared = target.key, [*target.columns, "_record", "_severity", "_flags"]
+    if not scope.is_all and not (stored := changes.keep("stored", stored)):
+        return Revision(_with_keys(target, derived.rows, Relation()))
+    differing = changes.differing(stored, derived.rows, compared)
+    leaving = changes.keep("leaving", stored.among(differing))
+    entering = changes.keep("entering", derived.rows.among(differing))
+    gone = changes.keep("gone", leaving.unmatched(entering, key or ["_record"]), ["_record", *key])
+    reasons = {
+        "deleted": gone.matching(derived.deletions, key) if key else Relation(),
+        "regrouped": gone.matching(derived.regrouped, key),
+        "withdrawn": gone,
+        "corrected": leaving,
+    }
+    for reason, rows in reasons.items():
+        if rows:
+            changes.retire(target.presented, is_in(rows), reason)
+    return Revision(_with_keys(target, entering, leaving), gone.count)
+
+
+def _again(newest: Relation, standing: Relation, records: Classified, fact: Fact) -> Relation:
+    """The unchanged records of a restated group whose key another file has changed meanwhile."""
+    listed = {column: f"r.{sql.quote(column)}" for column in records.columns}
+    listed |= {"__at": "r.__stated_at", "__is_echo": "FALSE"}
+    between = f"""EXISTS (
+        SELECT 1 FROM {standing} AS s
+        WHERE {sql.equal("s", "r", fact.key)} AND s.__at > r.__at AND s.__at < r.__stated_at
+    )"""
+    return newest.where(f"r.__state = 'unchanged' AND {between}").select(sql.selecting(listed))
+
+
+def _with_keys(target: Target, entering: Relation, leaving: Relation) -> Relation:
+    """Rows with a NULL for each key to look up.
+
+    A record without a date keeps the version that was current when it first loaded.
+    """
+    assert target.table
+    keys = sql.nulls({reference.key: "BIGINT" for reference in target.table.references})
+    origin, undated = f"{entering} AS r", [r for r in target.table.references if not r.as_of]
+    if undated and leaving:
+        origin += f" LEFT JOIN {leaving} AS o ON o._record = r._record"
+        for reference in undated:
+            key, is_same = reference.key, sql.equal("o", "r", reference.column)
+            keys[key] = f"CASE WHEN {is_same} AND o.{key} > 0 THEN o.{key} END"
+    listed = ", ".join(filter(None, ["r.*", sql.selecting(keys)]))
+    return Relation(f"(SELECT {listed} FROM {origin})", entering.count)

@@ -1,80 +1,92 @@
-"""A file that gives a bridge's group all its weight restates it, and the newest statement holds."""
+"""A delivery restates a group, such as an order's lines, so that a row which it lacks is deleted.
+
+For a bridge with a `weight`, only a delivery that gives a group all its weight restates it.
+"""
+
+from dataclasses import replace
 
 from warehouse import sql
-from warehouse.declarations.fact import Bridge
-from warehouse.log.work import Work, together
-from warehouse.pipeline.batch import Batch
-from warehouse.star.holder import Holder
+from warehouse.declarations.fact import Fact
+from warehouse.log.changes import Changes
+from warehouse.log.current import Classified
+from warehouse.log.feed import Feed
+from warehouse.log.relation import Relation
+from warehouse.log.scope import Scope, of_keys
 
 WEIGHT_TOLERANCE = 0.001
 
 
-def left_out(batch: Batch, holder: Holder, fresh: Work) -> Work:
-    """The records, stored or fresh, that a newer statement of their group omits."""
-    bridge = holder.table
-    assert isinstance(bridge, Bridge) and bridge.weight
-    stored = holder.stored(batch).matching(fresh, tuple(bridge.group))
-    if not stored and not holder.timed_by and _is_of_one_file(batch, fresh):
-        return Work()
-    columns = list(
-        dict.fromkeys([*holder.identity, *bridge.group, bridge.weight, *bridge.deleted_when])
-    )
-    records = batch.keep("grouped", together([stored, fresh], ["_record", *columns]))
-    group, delivery = sql.names(bridge.group), sql.delivery_of("r")
-    time = f"r.{sql.quote(holder.timed_by)}" if holder.timed_by else "0"
-    in_file, at_once = (f"PARTITION BY {group}, {delivery}{also}" for also in ("", f", {time}"))
-    of_key = f"PARTITION BY {sql.names(holder.key)}, {delivery}"
-
-    def is_whole(rows: str, counts: str = "TRUE") -> str:
-        total = f"sum(CASE WHEN {counts} THEN __weight ELSE 0 END) OVER ({rows})"
-        return f"abs({total} - 1) <= {WEIGHT_TOLERANCE}"
-
-    newest = batch.scratch(
-        "newest",
-        f"""
-        WITH weighed AS (
-            SELECT r.*, max({time}) OVER ({of_key}) AS __last,
-                   CASE WHEN {holder.is_deletion("r")} THEN 0
-                        ELSE {sql.quote(bridge.weight)} END AS __weight
-            FROM {_with_repeats(holder, records, columns)} AS r
-        ), stated AS (
-            SELECT {sql.names(dict.fromkeys([*holder.key, *bridge.group]))},
-                   {delivery} AS __delivery, bool_or(__is_news) OVER ({in_file}) AS __is_news,
-                   CASE WHEN {is_whole(in_file, f"{time} = __last")}
-                        THEN max({time}) OVER ({in_file})
-                        WHEN {is_whole(at_once)} THEN {time} END AS __time
-            FROM weighed AS r
-        )
-        SELECT * FROM stated WHERE __is_news AND __time IS NOT NULL
-        QUALIFY rank() OVER (PARTITION BY {group} ORDER BY __time DESC, __delivery DESC) = 1
-        """,
-    )
-    if not newest:
-        return Work()
-    older = f"""(
-        SELECT r.* FROM {records} AS r SEMI JOIN {newest} AS g
-          ON {sql.equal("g", "r", bridge.group)}
-         AND (g.__time > {time} OR (g.__time = {time} AND g.__delivery > {delivery}))
-    )"""
-    return batch.keep("left_out", Work(older, 1).unmatched(newest, holder.key))
+def whole_groups(changes: Changes, fact: Fact, feed: Feed, scope: Scope) -> Scope:
+    """The scope, with every key that shares a group with one of its keys."""
+    key, group = tuple(fact.key), tuple(fact.group)
+    size = -1
+    while scope.keys and size < (
+        size := changes.count(scope.keys.select(f"DISTINCT {sql.names(key)}"))
+    ):
+        groups = scope.keys if set(group) <= set(key) else scope.of(feed.records)
+        wider = of_keys(changes, key, [scope.keys, feed.records.matching(groups, group)])
+        scope = replace(wider, has_null=wider.has_null or scope.has_null)
+        if set(group) <= set(key):
+            break
+    return scope
 
 
-def _is_of_one_file(batch: Batch, records: Work) -> bool:
-    delivery = sql.delivery_of("r")
-    query = f"SELECT min({delivery}) = max({delivery}) FROM {records} AS r"
-    return bool(batch.session.value(query))
+def restated(changes: Changes, fact: Fact, records: Classified) -> tuple[Relation, Relation]:
+    """The newest statement of each group, and the keys whose latest record it leaves out.
 
-
-def _with_repeats(holder: Holder, records: Work, columns: list[str]) -> str:
-    """The records, and each again at every line that has only repeated it.
-
-    A line that a rewritten file has merely kept is no news.
+    Each record of the statement has the statement's place: a group that a rewritten file changes
+    at all applies whole.
     """
-    first_versions = "SELECT min(delivery_id) FROM ledger.delivery GROUP BY source, source_file"
-    return f"""(
-        SELECT _record, {sql.names(columns)}, TRUE AS __is_news FROM {records} AS r
-        UNION ALL
-        SELECT DISTINCT c.place, {sql.names(columns, "r")}, c.delivery_id IN ({first_versions})
-        FROM {records} AS r JOIN ledger.carried AS c ON c._record = r._record AND c.{holder.own}
-        WHERE c.place NOT IN (SELECT _record FROM {records} AS own)
+    grain, group, key = fact.grain, sql.names(fact.group, "r"), sql.names(fact.key, "r")
+    time = f"r.{sql.quote(fact.timed_by)}" if fact.timed_by else "0"
+    in_file = f"PARTITION BY {group}, r.__delivery"
+    counts = "r.__state IN ('accepted', 'unchanged')"
+    if weight := getattr(fact, "weight", None):
+        weighs = f"{counts} AND NOT {grain.is_marked_deleted()}"
+        is_whole = _sums_to_one(weight, f"{weighs} AND {time} = r.__last", in_file)
+        at_once = _sums_to_one(weight, weighs, f"{in_file}, {time}")
+    else:  # A line whose key cannot be read may be any of them.
+        is_whole = f"NOT bool_or({sql.any_null(fact.key, 'r')}) OVER ({in_file})"
+        at_once = "FALSE"
+    steps = {
+        "listed": f"""
+            SELECT r.*, max({time}) OVER (PARTITION BY {key}, r.__delivery) AS __last
+            FROM {records.sorted} AS r
+            WHERE r.__state <> 'void' AND NOT {sql.any_null(fact.group, "r")}
+            QUALIFY bool_and(r.__ended IS NULL) OVER ({in_file})
+        """,
+        "stated": f"""
+            SELECT r.*, max(r.__at) OVER ({in_file}) AS __stated_at,
+                   CASE WHEN {is_whole} AND bool_or({counts}) OVER ({in_file})
+                        THEN max({time}) OVER ({in_file})
+                        WHEN {at_once} THEN {time} END AS __time
+            FROM listed AS r
+        """,
+    }
+    newest = changes.scratch(
+        "newest",
+        sql.steps(
+            steps,
+            f"""
+            SELECT * FROM stated AS r WHERE r.__time IS NOT NULL
+            QUALIFY rank() OVER (
+                PARTITION BY {group} ORDER BY r.__time DESC, r.__stated_at DESC, r.__delivery DESC
+            ) = 1
+            """,
+        ),
+    )
+    latest = records.changes.where("__ended IS NULL").first_of_each(
+        tuple(fact.key), grain.sequence(direction="DESC")
+    )
+    older = f"""(
+        SELECT r.* FROM {latest} AS r SEMI JOIN {newest} AS g
+          ON {sql.equal("g", "r", fact.group)}
+         AND (g.__time > {time} OR (g.__time = {time} AND g.__stated_at >= r.__at))
     )"""
+    left_out = Relation(older, newest.count and latest.count).unmatched(newest, [*fact.key])
+    return newest, changes.keep("left_out", left_out, fact.key)
+
+
+def _sums_to_one(weight: str, counts: str, window: str) -> str:
+    total = f"sum(CASE WHEN {counts} THEN r.{sql.quote(weight)} ELSE 0 END) OVER ({window})"
+    return f"abs({total} - 1) <= {WEIGHT_TOLERANCE}"

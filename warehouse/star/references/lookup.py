@@ -1,5 +1,6 @@
 """How a reference finds its member, and what it reports when it finds none."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from warehouse import sql
@@ -7,14 +8,17 @@ from warehouse.declarations.columns import family
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.reference import Reference
 from warehouse.layout import NOT_APPLICABLE, UNKNOWN
-from warehouse.log.work import MANY, Work
-from warehouse.pipeline.batch import Batch
-from warehouse.quality.findings import Place
-from warehouse.quality.screens import reference_check
-from warehouse.star import clock
-from warehouse.star.holder import Holder
-from warehouse.star.references.members import BEGINNING, END, IS_TIMELESS, LATEST
+from warehouse.log import clock
+from warehouse.log.changes import Changes
+from warehouse.log.clock import BEGINNING, LATEST
+from warehouse.log.feed import Feed
+from warehouse.log.relation import MANY, Relation
+from warehouse.star.dimensions.dimensions import horizon
+from warehouse.star.references.members import IS_TIMELESS
+from warehouse.star.target import Target
 
+_TICK = "INTERVAL '1' MILLISECOND"
+_SPAN = "valid_from, valid_to, is_current"
 _ACTIONS = {"placeholder": "note", "unknown": "flag"}
 _OUTCOMES = {
     "placeholder": "a placeholder holds its place",
@@ -29,25 +33,20 @@ _OUTCOMES = {
 class Lookup:
     """One reference of one table. Its SQL speaks of the referring rows as `r`."""
 
-    batch: Batch
-    holder: Holder
-    member: Holder
+    changes: Changes
+    target: Target
+    member: Target
     reference: Reference
+    feed: Feed
 
     def __post_init__(self) -> None:
-        source, reference = self.holder.source, self.reference
+        source, reference = self.target.source, self.reference
         self.dimension: Dimension = reference.dimension
-        self.screen = self.holder.screen(reference_check(reference))
-        self.is_own = self.member is self.holder
+        self.screen = self.target.screen(reference.check)
+        self.is_own = self.member.name == self.target.name
         self.is_nullable = any(map(source.is_nullable, reference.column))
         self.on_null = reference.null if self.is_nullable else "unknown"
         self.keys = {f"key_{n}": self._sought(c) for n, c in enumerate(reference.column)}
-
-    @property
-    def place(self) -> Place:
-        place = self.holder.place
-        errors = (self.reference.errors, *place.errors)
-        return Place(place.target_table, place.source, place.system, errors)
 
     @property
     def is_null(self) -> str:
@@ -66,7 +65,7 @@ class Lookup:
         """Whether a row says when it happened, and so follows late changes to history."""
         if self.reference.as_of:
             return f"r.{sql.quote(self.reference.as_of)} IS NOT NULL"
-        return "TRUE" if isinstance(self.holder.table, Dimension) else "FALSE"
+        return "TRUE" if isinstance(self.target.table, Dimension) else "FALSE"
 
     def found(self, alias: str) -> str:
         """The surrogate key, once `join` has been made under this alias."""
@@ -75,54 +74,61 @@ class Lookup:
                  ELSE coalesce({alias}.member_key, {UNKNOWN}) END
         """
 
-    def join(self, alias: str, peers: Work) -> str:
+    def join(self, alias: str, peers: Relation) -> str:
         """Join each row to the version that it points at. `peers` are rows entering with it."""
         can_use_placeholder = self.reference.not_found == "placeholder"
         tests = [self.equals(alias)]
-        if (self.member.type2 or self.member.can_delete) and not self._is_timeless(peers):
+        if not self._is_timeless(peers):
             tests.append(self._in_force(alias))
         members = self.members(peers, placeholders=can_use_placeholder)
         return f"LEFT JOIN {members} AS {alias} ON {' AND '.join(tests)}"
 
-    def members(self, peers: Work, *, placeholders: bool = False) -> str:
-        """`key_<n>`, `member_key`, `valid_from` and `valid_to` of all that a key can mean."""
+    def members(self, peers: Relation, *, placeholders: bool = False) -> str:
+        """`key_<n>`, `member_key`, and the span of all that a key can mean."""
         key = sql.selecting(dict(zip(self.keys, sql.qualified(self.dimension.key), strict=True)))
-        listed = f"{key}, {self.dimension.surrogate_key} AS member_key, valid_from, valid_to"
+        listed = f"{key}, {self.dimension.surrogate_key} AS member_key, {_SPAN}"
         kinds = "TRUE" if placeholders else "NOT is_placeholder"
         tables = [self.member.presented, *([peers] if peers and self.is_own else [])]
         is_member = f"{self.dimension.surrogate_key} > 0 AND {kinds}"
         versions = sql.union(f"(SELECT {listed} FROM {t} AS d WHERE {is_member})" for t in tables)
-        if not self.batch.table(self.member.aliases):
+        if not self.changes.table(self.member.aliases):
             return versions
         into = [key.replace("key", "into") for key in self.keys]
         merged = f"""(
-            SELECT {sql.names(self.keys, "a")}, v.member_key, v.valid_from, v.valid_to
+            SELECT {sql.names(self.keys, "a")}, v.member_key, {_SPAN}
             FROM {self.member.aliases} AS a
             JOIN {versions} AS v ON {sql.equal("a", "v", into, self.keys)}
         )"""
         return sql.union([versions, merged])
 
-    def misses(self, rows: Work, peers: Work | None = None, candidates: Work | None = None) -> Work:
+    def misses(
+        self,
+        rows: Relation,
+        peers: Relation | None = None,
+        candidates: Relation | None = None,
+        row: str = "_record",
+    ) -> Relation:
         """The rows whose key is NULL or no real member's, with the `answer` that applies.
 
-        In a hierarchy, `candidates` are records that are about to be members.
+        In a hierarchy, `candidates` are records that are about to be members. `row` is the column
+        that tells the rows apart, which the result has as `__row`.
         """
         if not rows:
-            return Work()
-        known = f"(SELECT {sql.names(self.keys)} FROM {self.members(peers or Work())} AS m)"
+            return Relation()
+        known = f"(SELECT {sql.names(self.keys)} FROM {self.members(peers or Relation())} AS m)"
         if candidates and self.is_own:
             known = sql.union(
                 [known, f"(SELECT {sql.names(self.dimension.key)} FROM {candidates} AS c)"]
             )
         is_expired = "FALSE"
-        if self.batch.table(self.member.aliases):
+        if self.changes.table(self.member.aliases):
             is_expired = (
                 f"EXISTS (SELECT 1 FROM {self.member.aliases} AS a WHERE {self.equals('a')})"
             )
-        return self.batch.scratch(
+        return self.changes.scratch(
             "misses",
             f"""
-            SELECT {self.holder.naming("r")}, {sql.selecting(self.keys)},
+            SELECT {self.target.naming("r")}, r.{row} AS __row, {sql.selecting(self.keys)},
                    {self.is_null} AS is_null,
                    CASE WHEN {self.is_null} THEN '{self.on_null}'
                         WHEN {is_expired} THEN 'unknown'
@@ -132,19 +138,19 @@ class Lookup:
             """,
         )
 
-    def stated(self, records: Work) -> Work:
+    def stated(self, records: Relation) -> Relation:
         """The records that say something about this reference, which a deletion need not."""
-        table = self.holder.table
-        if isinstance(table, Dimension) and table.partial:
+        table = self.target.table
+        if table and table.partial:
             records = records.where(f"NOT {sql.any_null(self.reference.column, 'r')}")
-        if table and table.deleted_when:
-            records = records.where(f"NOT {self.holder.is_deletion('r')}")
-        return records
+        for column in self.reference.column:
+            records = records.where(f"NOT {self.feed.omits(column)}")
+        return records.where(f"NOT {self.target.grain.is_deletion()} AND r.__outcome IS NULL")
 
-    def failures(self, misses: Work, faults: Work) -> Work:
+    def failures(self, misses: Relation, faults: Relation) -> Relation:
         """Misses as failures. A key that is NULL because it failed the schema has had its event."""
         if not misses:
-            return Work()
+            return Relation()
         is_reported = "FALSE" if not self.is_nullable else "TRUE"
         if faults and self.is_nullable:
             is_reported = f"""NOT EXISTS (
@@ -156,10 +162,10 @@ class Lookup:
         action = sql.mapped("m.answer", _ACTIONS.items(), "m.answer")
         outcome = sql.mapped("m.answer", _OUTCOMES.items(), "''")
         hint = "' (member ''' || lookalike.name || ''' differs only in case)'"
-        return self.batch.scratch(
+        return self.changes.scratch(
             "unmatched",
             f"""
-            SELECT m._record, m.record_id, m.record_time, {sql.literal(self.screen)} AS screen,
+            SELECT m._record, m.record_id, {sql.literal(self.screen)} AS screen,
                    {sql.literal(columns)} AS column_name,
                    CASE WHEN NOT m.is_null THEN 'KeyNotFound'
                         WHEN m.answer = 'unknown' THEN 'NullKeyConvertedToUnknown'
@@ -180,30 +186,32 @@ class Lookup:
         value = f"r.{sql.quote(column)}"
         if self.on_null != "zero_or_blank":
             return value
-        blank = "''" if family(self.holder.columns[column]) == "text" else "0"
+        blank = "''" if family(self.target.columns[column]) == "text" else "0"
         return f"coalesce({value}, {blank})"
 
     def equals(self, alias: str) -> str:
         return " AND ".join(f"{alias}.{name} = {key}" for name, key in self.keys.items())
 
-    def _is_timeless(self, rows: Work) -> bool:
+    def _is_timeless(self, rows: Relation) -> bool:
         """Whether every version is in force at all times, if these rows are enough to ask."""
         if self.is_own or rows.count < MANY:
             return False
-        versions = self.batch.table(self.member.presented)
-        return not self.batch.count(versions.where(f"NOT ({IS_TIMELESS})"))
+        versions = self.changes.table(self.member.presented)
+        return not self.changes.count(versions.where(f"NOT ({IS_TIMELESS})"))
 
     def _in_force(self, alias: str) -> str:
+        now = f"{horizon(self.changes, self.dimension)} - {_TICK}"
         if column := self.reference.as_of:
-            kind, zone = self.holder.columns[column], self.batch.star.timezone
+            kind, zone = self.target.columns[column], self.changes.timezone
             stated = clock.instant(f"r.{sql.quote(column)}", kind, zone)
-            at = f"greatest(least(coalesce({stated}, {LATEST}), {LATEST}), {BEGINNING})"
-            return f"{alias}.valid_from <= {at} AND {at} < {alias}.valid_to"
-        if isinstance(self.holder.table, Dimension):
-            return f"{alias}.valid_from < r.valid_to AND r.valid_to <= {alias}.valid_to"
-        return f"{alias}.valid_to = {END}"
+            at = f"greatest(least(coalesce({stated}, {now}), {LATEST}), {BEGINNING})"
+        elif isinstance(self.target.table, Dimension):
+            at = f"CASE WHEN r.is_current THEN {now} ELSE r.valid_to - {_TICK} END"
+        else:
+            return f"{alias}.is_current"
+        return f"{alias}.valid_from <= {at} AND {at} < {alias}.valid_to"
 
-    def _lookalikes(self, misses: Work) -> str:
+    def _lookalikes(self, misses: Relation) -> str:
         name = sql.as_text(self.dimension.key, "d")
         return f"""(
             SELECT lower({name}) AS folded, min({name}) AS name FROM {self.member.presented} AS d
@@ -214,13 +222,13 @@ class Lookup:
 
 
 def turned_away(
-    lookups: list[Lookup], records: Work, answers: tuple[str, ...]
-) -> list[tuple[Lookup, Work]]:
+    lookups: Sequence[Lookup], records: Relation, answers: tuple[str, ...]
+) -> list[tuple[Lookup, Relation]]:
     """For each reference that gives one of these answers, the misses that get it.
 
     In a hierarchy a record that is turned away takes its descendants with it.
     """
-    found: list[tuple[Lookup, Work]] = []
+    found: list[tuple[Lookup, Relation]] = []
     for lookup in sorted(lookups, key=lambda lookup: lookup.is_own):
         if not {lookup.reference.not_found, lookup.on_null} & set(answers):
             continue
@@ -228,9 +236,9 @@ def turned_away(
         while rest:
             candidates = records.without(*(misses for _, misses in found))
             misses = lookup.misses(lookup.stated(rest), candidates=candidates)
-            misses = lookup.batch.keep(
+            misses = lookup.changes.keep(
                 "turned_away", misses.where(f"answer IN ({sql.literals(answers)})")
             )
             found += [(lookup, misses)] if misses else []
-            rest = rest.without(misses) if misses and lookup.is_own else Work()
+            rest = rest.without(misses) if misses and lookup.is_own else Relation()
     return found

@@ -2,16 +2,16 @@
 
 from warehouse import sql
 from warehouse.declarations.dimension import Dimension
+from warehouse.declarations.star import Star
 from warehouse.layout import NOT_APPLICABLE, UNKNOWN
-from warehouse.log.work import Work
-from warehouse.pipeline.batch import Batch
+from warehouse.log.changes import Changes
+from warehouse.log.clock import BEGINNING, END
+from warehouse.log.relation import Relation, together
+from warehouse.log.state import stored_references
 from warehouse.records import CLEAN, FLAG, NOTE
-from warehouse.star.holder import Holder
+from warehouse.star.dimensions import surrogates
+from warehouse.star.target import Target
 
-BEGINNING = "CAST('0001-01-01 00:00:00' AS TIMESTAMP)"
-END = "CAST('9999-12-31 00:00:00' AS TIMESTAMP)"
-LATEST = "CAST('9999-12-30 00:00:00' AS TIMESTAMP)"
-"""An instant at which only current versions are valid."""
 IS_TIMELESS = f"valid_from = {BEGINNING} AND valid_to = {END}"
 
 _SEVERITIES = {CLEAN: "None", NOTE: "Informational", FLAG: "Warning"}
@@ -19,83 +19,100 @@ _NO_BATCH = "CAST(NULL AS BIGINT)"
 
 
 def audit_row(
-    batch: Batch, holder: Holder, key: int, worst: int, screens: list[str]
+    changes: Changes, target: Target, key: int, worst: int, screens: list[str]
 ) -> dict[str, object]:
     return {
         "audit_key": key,
-        "batch_id": batch.id,
-        "target_table": holder.name,
+        "batch_id": changes.id,
+        "target_table": target.name,
         "is_flagged": worst >= FLAG,
         "severity": _SEVERITIES[min(worst, FLAG)],
         "screens": ", ".join(filter(None, screens)) or None,
-        "loaded_at": batch.now,
+        "loaded_at": changes.now,
     }
 
 
-def add_fixed_rows(batch: Batch) -> None:
+def add_fixed_rows(changes: Changes) -> None:
     """The unknown date, and the audit row of unknown members. No rollback removes them."""
-    if not batch.table("presentation.dim_audit"):
+    if not changes.table("presentation.dim_audit"):
         row = {"audit_key": UNKNOWN, "is_flagged": False, "severity": "None", "_batch": None}
-        batch.write("presentation.dim_audit", [row | {"batch_id": batch.id}])
+        changes.write("presentation.dim_audit", [row | {"batch_id": changes.id}])
         row = {"date_key": UNKNOWN, "month_name": "Unknown", "day_name": "Unknown", "_batch": None}
-        batch.write("presentation.dim_date", [row])
+        changes.write("presentation.dim_date", [row])
 
 
-def renew_special_members(batch: Batch, holder: Holder) -> None:
+def renew_special_members(changes: Changes, target: Target, star: Star) -> None:
     """Make the unknown and not-applicable members match the declarations."""
-    dimension = holder.table
+    dimension = target.table
     assert isinstance(dimension, Dimension)
-    key, table = dimension.surrogate_key, holder.presented
+    key, table = dimension.surrogate_key, target.presented
     present = {
-        found for (found,) in batch.session.rows(f"SELECT {key} FROM {table} WHERE {key} < 0")
+        found for (found,) in changes.session.rows(f"SELECT {key} FROM {table} WHERE {key} < 0")
     }
-    references = [r for t in batch.star.tables for r in t.references if r.dimension is dimension]
+    references = [r for t in star.tables for r in t.references if r.dimension is dimension]
     is_wanted = {
         UNKNOWN: dimension.unknown != "none",
         NOT_APPLICABLE: any(r.null == "not_applicable" or r.not_applicable for r in references),
     }
-    batch.size_before(table)
-    batch.retired[table] += batch.session.remove(table, f"{key} < 0")
+    changes.size_before(table)
+    changes.retired[table] += changes.session.remove(table, f"{key} < 0")
     for number, name in ((UNKNOWN, dimension.unknown_name), (NOT_APPLICABLE, "Not applicable")):
-        if is_wanted[number] or (number in present and _is_used(batch, dimension, number)):
+        if is_wanted[number] or (number in present and _is_used(changes, dimension, number)):
             referring = {c for reference in dimension.references for c in reference.column}
             texts = [c for c, kind in dimension.shown_columns.items() if kind == "VARCHAR"]
             named = dict.fromkeys(set(texts) - set(dimension.key) - referring, sql.literal(name))
             own = {key: str(number), "audit_key": str(UNKNOWN), "_batch": _NO_BATCH}
-            batch.add(table, _timeless(dimension) | named | own, "(VALUES (1)) AS one (n)")
+            changes.add(table, _timeless(dimension) | named | own, "(VALUES (1)) AS one (n)")
 
 
-def add_placeholders(batch: Batch, holder: Holder, misses: Work) -> None:
+def add_placeholders(changes: Changes, target: Target, misses: Relation) -> None:
     """One placeholder for each missed key that has none yet."""
-    dimension = holder.table
+    dimension = target.table
     assert isinstance(dimension, Dimension)
     if not misses:
         return
     keys = [f"key_{n}" for n in range(len(dimension.key))]
-    wanted = batch.scratch(
+    wanted = changes.scratch(
         "wanted",
         f"""
-        SELECT {sql.names(keys)}, min(_record) AS _record FROM {misses} AS m
+        SELECT {sql.selecting(dict(zip(dimension.key, keys, strict=True)))},
+               min(_record) AS _record, {BEGINNING} AS __from
+        FROM {misses} AS m
         WHERE NOT EXISTS (
-            SELECT 1 FROM {holder.presented} AS d WHERE {sql.equal("m", "d", keys, dimension.key)}
+            SELECT 1 FROM {target.presented} AS d WHERE {sql.equal("m", "d", keys, dimension.key)}
         )
         GROUP BY {sql.names(keys)}
         """,
     )
     if not wanted:
         return
-    audit = batch.state.take("audit")
-    batch.write("presentation.dim_audit", [audit_row(batch, holder, audit, NOTE, ["placeholder"])])
-    first = batch.state.take(holder.name, wanted.count)
-    number = f"row_number() OVER (ORDER BY _record, {sql.names(keys)})"
-    own = dict(zip(dimension.key, keys, strict=True)) | {
-        dimension.surrogate_key: f"{first - 1} + {number}",
-        "is_placeholder": "TRUE",
-        "audit_key": str(audit),
-    }
-    batch.counts[holder.name].placeholders += batch.add(
-        holder.presented, _timeless(dimension) | own, str(wanted)
+    audit = changes.state.take("audit")
+    changes.write(
+        "presentation.dim_audit", [audit_row(changes, target, audit, NOTE, ["placeholder"])]
     )
+    order = sql.names(["_record", *dimension.key], "r")
+    keyed = surrogates.with_keys(changes, target, wanted, Relation(), order)
+    own = {column: sql.quote(column) for column in dimension.key}
+    own |= {dimension.surrogate_key: "__key", "is_placeholder": "TRUE", "audit_key": str(audit)}
+    changes.add(target.presented, _timeless(dimension) | own, str(keyed))
+
+
+def drop_unused_placeholders(changes: Changes, target: Target, *, among_all: bool) -> None:
+    """A placeholder exists for the rows that point at it, and goes with the last of them."""
+    assert isinstance(target.table, Dimension)
+    key = target.table.surrogate_key
+    users = [one for one in stored_references(changes.state) if one.dimension == target.name]
+    tables = [(f"presentation.{one.table}", f"{one.key} AS {key}") for one in users]
+    unused = changes.table(target.presented).where("is_placeholder")
+    if not among_all:
+        lost = together([changes.retired_from(table).select(used) for table, used in tables])
+        unused = unused.matching(lost, [key])
+    for table, used in tables:
+        unused = changes.keep("unused", unused)
+        unused = unused.unmatched(changes.table(table).select(used).matching(unused, [key]), [key])
+    if unused := changes.keep("unused", unused):
+        surrogates.remember(changes, target.key_map, [*target.key], key, unused)
+        changes.retire(target.presented, f"{key} IN (SELECT {key} FROM {unused})", "unused")
 
 
 def _timeless(dimension: Dimension) -> dict[str, str]:
@@ -108,10 +125,9 @@ def _timeless(dimension: Dimension) -> dict[str, str]:
     return parents | validity | {"is_placeholder": "FALSE", "is_deleted": "FALSE"}
 
 
-def _is_used(batch: Batch, dimension: Dimension, number: int) -> bool:
+def _is_used(changes: Changes, dimension: Dimension, number: int) -> bool:
     return any(
-        batch.count(batch.table(f"presentation.{table.table}").where(f"{reference.key} = {number}"))
-        for table in batch.star.tables
-        for reference in table.references
-        if reference.dimension is dimension
+        changes.count(changes.table(f"presentation.{one.table}").where(f"{one.key} = {number}"))
+        for one in stored_references(changes.state)
+        if one.dimension == dimension.table
     )

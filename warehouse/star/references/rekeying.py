@@ -1,69 +1,104 @@
 """Move published rows when a late member or a late change alters what they should point at."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
 from warehouse import sql
 from warehouse.declarations.dimension import Dimension
 from warehouse.layout import UNKNOWN
-from warehouse.log.work import Work, together
-from warehouse.pipeline.batch import Batch
-from warehouse.star.holder import Holder
+from warehouse.log import clock
+from warehouse.log.changes import Changes
+from warehouse.log.relation import Relation, together
 from warehouse.star.references.lookup import Lookup
+from warehouse.star.references.members import add_placeholders
 from warehouse.star.references.placing import Placing
+from warehouse.star.target import Target
 
 
-def move_rows(batch: Batch, holder: Holder, lookups: list[Lookup]) -> int:
+@dataclass(frozen=True)
+class MemberChanges:
+    """What a batch has done to a dimension, as far as the rows that point at it can tell."""
+
+    displaced: Relation = field(default_factory=Relation)
+    """Each `member_key` that `is_void`, or now covers another time."""
+    has_gained: bool = False
+    """Whether some key may mean a member that meant none."""
+
+
+def move_rows(
+    changes: Changes,
+    target: Target,
+    lookups: list[Lookup],
+    changed: Mapping[str, MemberChanges],
+    *,
+    among_all: bool,
+) -> int:
     """Point published rows at the members and versions that they would have found today."""
-    table = holder.table
-    identifier = table.surrogate_key if isinstance(table, Dimension) else "_record"
-    rows = batch.table(holder.presented)
+    table = target.table
+    row = table.surrogate_key if isinstance(table, Dimension) else "_record"
+    rows = changes.table(target.presented)
     if isinstance(table, Dimension):
-        rows = rows.where(f"{identifier} > 0 AND NOT is_placeholder")
-    if not batch.size_before(holder.presented) or not rows:
+        rows = rows.where(f"{row} > 0 AND NOT is_placeholder")
+    if not changes.size_before(target.presented) or not rows:
         return 0
-    strays = {
-        lookup.reference.key: batch.scratch("strays", query)
-        for lookup in lookups
-        if (query := _strays(batch, lookup, rows, identifier))
-    }
-    if holder.unfilled:
-        earlier = batch.keep("unfilled", rows.where(f"_batch <> {batch.id}"), [identifier])
-        strays |= dict.fromkeys(holder.unfilled, earlier)
-    if not (moving := together(list(strays.values()), [identifier])):
+    stale: dict[str, Relation] = {}
+    for lookup in lookups:
+        if among_all and lookup.reference.not_found == "placeholder":
+            misses = lookup.misses(rows).where("answer = 'placeholder'")
+            add_placeholders(changes, lookup.member, misses)
+        members = changed.get(lookup.member.name, MemberChanges())
+        stale[lookup.reference.key] = _stale(lookup, rows, row, members, among_all)
+    for key, column in getattr(table, "date_keys", {}).items() if among_all else ():
+        day = clock.local_day(f"r.{sql.quote(column)}", target.columns[column], changes.timezone)
+        is_stale = f"r.{key} IS DISTINCT FROM {clock.date_key(day)}"
+        stale[key] = changes.keep("stale", rows.where(is_stale), [row])
+    if not (moving := together(list(stale.values()), [row])):
         return 0
-    is_moving = f"{identifier} IN (SELECT {identifier} FROM {moving} AS m)"
-    batch.retire(holder.presented, is_moving, "moved")
-    columns = {c: f"r.{sql.quote(c)}" for c in batch.state.layouts[holder.presented]}
-    for key, ids in strays.items():
-        if ids:
-            is_stray = f"r.{identifier} IN (SELECT {identifier} FROM {ids} AS s)"
-            columns[key] = f"CASE WHEN {is_stray} THEN NULL ELSE {columns[key]} END"
-    retired = batch.retired_from(holder.presented).where("retired_reason = 'moved'")
-    moved = batch.scratch("moved", f"SELECT {sql.selecting(columns)} FROM {retired} AS r")
-    placing = Placing(batch, holder, lookups, moved)
+    columns = {c: f"r.{sql.quote(c)}" for c in changes.state.layouts[target.presented]}
+    del columns["_batch"]
+    for key, some in stale.items():
+        if some:
+            is_stale = f"r.{row} IN (SELECT {row} FROM {some} AS s)"
+            columns[key] = f"CASE WHEN {is_stale} THEN NULL ELSE {columns[key]} END"
+    moved = changes.keep("moved", rows.matching(moving, [row]).select(sql.selecting(columns)))
+    changes.retire(target.presented, f"{row} IN (SELECT {row} FROM {moved})", "moved")
+    placing = Placing(changes, target, lookups, moved)
     placing.hold_places()
-    return placing.insert()
+    return placing.insert(columns)
 
 
-def _strays(batch: Batch, lookup: Lookup, rows: Work, identifier: str) -> str | None:
-    """The query for rows whose key for one reference is no longer the right one."""
-    key, displaced = f"r.{sql.quote(lookup.reference.key)}", batch.displaced.get(lookup.member.name)
-    suspects = []
+def _stale(
+    lookup: Lookup, rows: Relation, row: str, members: MemberChanges, among_all: bool
+) -> Relation:
+    """The rows whose key for one reference is no longer the right one."""
+    changes, key = lookup.changes, f"r.{sql.quote(lookup.reference.key)}"
+    displaced, suspects = members.displaced, [rows] if among_all else []
+    if not among_all:
+        if displaced:
+            suspects.append(rows.where(f"{key} IN (SELECT member_key FROM {displaced} AS d)"))
+        if members.has_gained:
+            suspects.append(rows.where(f"{key} = {UNKNOWN}"))
+        if reclaimed := changes.retired_from(lookup.member.aliases):
+            is_reclaimed = f"EXISTS (SELECT 1 FROM {reclaimed} AS a WHERE {lookup.equals('a')})"
+            suspects.append(rows.where(is_reclaimed))
+    if not (found := together(suspects)):
+        return found
+    stale = changes.scratch(
+        "stale",
+        f"""
+        SELECT r.* FROM {found} AS r {lookup.join("__m", Relation())}
+        WHERE {key} IS DISTINCT FROM {lookup.found("__m")}
+        """,
+    )
+    if not stale or lookup.is_dated == "TRUE":
+        return stale
+    # A row without a date stays on the version that it first found, while that is its member's.
+    is_kept = f"NOT ({lookup.is_dated}) AND NOT {lookup.does_not_apply}"
     if displaced:
-        suspects.append(
-            f"""(
-                SELECT r.* FROM {rows} AS r JOIN {displaced} AS d ON d.member_key = {key}
-                WHERE d.is_void OR {lookup.is_dated}
-            )"""
-        )
-    member = lookup.member
-    has_members = batch.added[member.presented] > batch.counts[member.name].placeholders
-    if has_members or batch.added[member.aliases]:
-        suspects.append(str(rows.where(f"{key} = {UNKNOWN}")))
-    if reclaimed := batch.retired_from(member.aliases):
-        is_reclaimed = f"EXISTS (SELECT 1 FROM {reclaimed} AS a WHERE {lookup.equals('a')})"
-        suspects.append(str(rows.where(is_reclaimed)))
-    if not suspects:
-        return None
-    return f"""
-        SELECT r.{identifier} FROM {sql.union(suspects)} AS r {lookup.join("__m", Work())}
-        WHERE {key} <> {lookup.found("__m")}
-    """
+        is_kept += f" AND {key} NOT IN (SELECT member_key FROM {displaced} AS d WHERE is_void)"
+    kept = f"""(
+        SELECT r.{row} FROM {stale} AS r
+        JOIN {lookup.members(Relation())} AS m ON {lookup.equals("m")} AND m.member_key = {key}
+        WHERE {is_kept}
+    )"""
+    return changes.keep("stale", stale.unmatched(Relation(kept, stale.count), [row]), [row])

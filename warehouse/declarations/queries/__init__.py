@@ -1,0 +1,1 @@
+"""A Query, and what can be learned from its SQL about how to keep its result up to date."""

@@ -1,0 +1,120 @@
+"""Decide which records of a source are current, and how each table's Query is kept up to date."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal
+
+from warehouse.declarations.dimension import Dimension
+from warehouse.declarations.grain import Grain
+from warehouse.declarations.queries.query import Query
+from warehouse.declarations.source import Source
+from warehouse.declarations.table import Table
+from warehouse.problems import DeclarationError
+
+if TYPE_CHECKING:
+    from warehouse.declarations.queries.lineage import Lineage
+
+
+@dataclass(frozen=True)
+class Supply:
+    """What a Query is given of a source whose records become its rows."""
+
+    is_current: bool
+    """Only its current records. Otherwise all, and the table picks among the rows made of them."""
+    left_out: Literal["deletes", "blocks", "is ignored"] = "is ignored"
+    """What a record that WHERE drops does to an earlier row of its key."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    lineage: "Lineage | None" = None
+    """Without it, the Query is run whole."""
+    supplies: Mapping[str, Supply] = field(default_factory=dict)
+    as_of: frozenset[int] = frozenset()
+    """The joined sources whose history becomes the dimension's."""
+
+
+def grain_of(source: Source, tables: Sequence[Table]) -> Grain | None:
+    """What says which of a source's records are current, or None if nothing does."""
+    drops_overlap = source.overlap == "drop"
+    if source.key is not None:
+        settings = tuple(source.key), tuple(source.changed_at or ()), source.deleted_when
+        return Grain(*settings, drops_overlap=drops_overlap and not source.key)
+    fed = [table for table in tables if table.source is source]
+    grains = [t.grain for t in fed if not isinstance(t, Dimension)] or [t.grain for t in fed]
+    if grains:
+        return grains[0] if len({grain.identity for grain in grains}) == 1 else None
+    if len(source.unique) == 1 and not any(map(source.may_be_null, source.unique[0])):
+        return Grain(source.unique[0])
+    return None
+
+
+def plan_of(table: Table, grains: Mapping[str, Grain | None]) -> Plan:
+    query = table.source
+    assert isinstance(query, Query)
+    lineage = query.lineage
+    if lineage and lineage.is_distinct and not table.key:
+        lineage = None
+    supplies = {}
+    for source in query.sources if lineage else ():
+        if lineage and source.name in lineage.suppliers:
+            passed = lineage.passed_on[source.name]
+            supplies[source.name] = _supply(table, source, grains[source.name], passed)
+    if not lineage or not all(supplies.values()):
+        keyed = [s for s in query.sources if s.key and s.changed_at]
+        _refuse_history(
+            table, [(s.name, set(query.columns)) for s in keyed if not table.changed_at]
+        )
+        return Plan()
+    plan = Plan(lineage, {name: supply for name, supply in supplies.items() if supply})
+    if not isinstance(table, Dimension):
+        return plan
+    keyed_lookups = {
+        number: grain.key
+        for number, lookup in enumerate(lineage.lookups)
+        if (grain := grains[lookup.source]) and grain.key
+    }
+    as_of: set[int] = set()
+    # History is followed record by record, so a member's row must come from one record.
+    is_shared = table.snapshot and table.duplicates in ("first", "last") and lineage.filters
+    is_followed = not (lineage.expands or lineage.is_distinct or is_shared)
+    for number, key in keyed_lookups.items() if is_followed else ():
+        lookup = lineage.lookups[number]
+        is_tied = lookup.supplier or lookup.parent in as_of
+        if is_tied and set(key) <= set(lookup.looked_up_by) & set(lookup.columns):
+            as_of.add(number)
+    others = [lineage.lookups[number] for number in keyed_lookups.keys() - as_of]
+    _refuse_history(table, [(lookup.source, lookup.feeds) for lookup in others])
+    return replace(plan, lineage=query.traced(as_of), as_of=frozenset(as_of)) if as_of else plan
+
+
+def _supply(
+    table: Table, source: Source, grain: Grain | None, passed: Mapping[str, str]
+) -> Supply | None:
+    """None if the table can be right only by running its Query whole."""
+    own = table.grain
+    key, changed_at = (tuple(map(passed.get, columns)) for columns in (own.key, own.changed_at))
+    if own.is_snapshot:
+        return Supply(False)
+    if grain is None:
+        return Supply(False, "blocks" if key and all(key) else "is ignored")
+    if not grain.key:
+        return Supply(False)
+    is_same = set(key) == set(grain.key) and changed_at[:1] == grain.changed_at[:1]
+    if not isinstance(table, Dimension):
+        needs_all = own.is_partial or own.keep_first or own.has_groups
+        return Supply(False, "deletes") if needs_all and is_same else Supply(True)
+    if is_same and not grain.is_snapshot:
+        return Supply(False, "deletes")
+    # Members that are drawn from a fact's records stay when those records are corrected.
+    return Supply(False) if source.key is None and set(key) != set(grain.key) else None
+
+
+def _refuse_history(table: Table, uses: list[tuple[str, set[str]]]) -> None:
+    for source, columns in uses:
+        for column in sorted(columns & set(getattr(table, "type2", ()))):
+            raise DeclarationError(
+                f"{table}: its type 2 column {column!r} comes from the source {source!r}, whose "
+                "history cannot be followed through this SQL. Join that source on its whole key, "
+                "with plain equalities, or take the column out of type2."
+            )

@@ -1,0 +1,435 @@
+"""The embedded engine: a batch changes a private copy of the file, and publishing renames it.
+
+So readers never wait and never see half a batch, and a crash leaves the old file.
+"""
+
+import errno
+import glob
+import os
+import shutil
+import stat
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+
+from warehouse.disk import lack_of_room, stand_in, without
+from warehouse.engines.base import NUMBERS, SCHEMAS, Engine, Reader, Session
+from warehouse.engines.duckdb.log_files import COLUMNS, PARTS, LogFolder, Part, sealed
+from warehouse.engines.duckdb.swapping import draft_of, log_of, swap, sync, version_of
+from warehouse.engines.statement_log import logged
+from warehouse.problems import Problem, QueryFailed
+from warehouse.sql import Columns, literal, literals, names, quote, selecting, values
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Connect = Callable[[], AbstractContextManager[duckdb.DuckDBPyConnection]]
+"""Opens a connection to a new in-memory database, to which the files are attached."""
+
+# The work copy needs no log: it is checkpointed before it is published, or else discarded.
+_WORK_COPY = "RECOVERY_MODE 'no_wal_writes'"
+# New files are written so that 1.x clients, which many BI tools embed, can open them. Each table
+# that a load changes leaves a block free, and blocks of DuckDB's usual size would be much of a
+# small warehouse. With blocks any smaller than these, text is compressed poorly.
+_NEW_FILE = f"{_WORK_COPY}, STORAGE_VERSION 'v1.0.0', BLOCK_SIZE 65536"
+_MOST_FREE = 0.18
+_WRITTEN_AT_ONCE = 500_000
+_OLD_LAYOUTS = ("v0.", "v1.0.", "v1.1.", "v1.2.")
+
+
+class DuckDB(Engine):
+    def __init__(self, file: Path, connect: Connect | None = None) -> None:
+        self.file, self.connect = file.resolve(), connect or duckdb.connect
+        self.log = LogFolder(file.absolute().with_name("log"))
+
+    def read(self) -> Reader | None:
+        if not self.file.exists():
+            return None
+        reader = DuckDBReader(self)
+        reader.attach_published("star")
+        reader.run("USE star")
+        return reader
+
+    def version(self) -> object:
+        return version_of(self.file)
+
+    def begin(self, folder: Path) -> Session:
+        return DuckDBSession(self, folder)
+
+
+class DuckDBReader(Reader):
+    def __init__(self, engine: DuckDB) -> None:
+        self.file, self.log = engine.file, engine.log
+        self.cleanup = ExitStack()
+        self.db = self.cleanup.enter_context(engine.connect())
+        self.run("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+
+    def run(self, sql: str) -> duckdb.DuckDBPyConnection:
+        with _explained(self.file), logged(sql):
+            return self.db.execute(sql)
+
+    def attach_published(self, name: str) -> None:
+        try:
+            self.run(f"ATTACH {_located(self.file)} AS {name} (TYPE duckdb, READ_ONLY)")
+        except Problem:
+            self.close()
+            raise
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        with _explained(self.file):
+            return self.run(sql).fetchall()
+
+    def frame(self, sql: str, columns: Sequence[str]) -> "pl.DataFrame":
+        import polars as pl
+
+        with _explained(self.file):
+            return pl.DataFrame(self.db.sql(sql), columns)
+
+    def tables(self) -> set[str]:
+        listed = self.rows(
+            """
+            SELECT lower(table_schema || '.' || table_name) FROM information_schema.tables
+            WHERE table_catalog = 'star'
+            """
+        )
+        return {table for (table,) in listed}
+
+    def check_log(self, *, thoroughly: bool = False) -> None:
+        self.log.check(self.listed_parts(), thoroughly=thoroughly)
+
+    def listed_parts(self) -> list[Part]:
+        listed = (
+            self.rows(f"SELECT {names(COLUMNS)} FROM {PARTS}") if PARTS in self.tables() else []
+        )
+        return [Part(*row) for row in listed]
+
+    def close(self) -> None:
+        self.cleanup.close()
+
+
+class DuckDBSession(DuckDBReader, Session):
+    def __init__(self, engine: DuckDB, folder: Path) -> None:
+        super().__init__(engine)
+        self.folder, self.copy = folder, folder / "star.duckdb"
+        if "?" in str(folder.resolve()):  # DuckDB cannot write below such a name, even by a link.
+            with _explained(self.file):
+                self.copy = self.cleanup.enter_context(stand_in(folder)) / self.copy.name
+        self.syncing: list[Future[None]] = []
+        self.background = self.cleanup.enter_context(ThreadPoolExecutor(1))
+        self.cleanup.callback(self._abandon)
+        # Each load leaves a small row group in each table. One vacuum task a table merges those,
+        # whereas many would rewrite much of a large table at its first small change.
+        # A row group that is written as soon as it is full leaves its memory to the next.
+        # Staged Parquet was written a moment ago, so reading ahead or keeping it only copies it.
+        self.run(
+            f"""
+            SET temp_directory = {_located(folder / "spill")};
+            SET memory_limit = {literal(os.environ.get("WAREHOUSE_MEMORY") or self._memory())};
+            SET preserve_insertion_order = false;
+            SET max_vacuum_tasks = 1;
+            SET write_buffer_row_group_count = 1;
+            SET checkpoint_threshold = '1TB';
+            SET enable_external_file_cache = false;
+            SET disable_parquet_prefetching = true;
+            ATTACH ':memory:' AS work
+            """
+        )
+        try:
+            self._open_copy()
+        except Problem:
+            self.close()
+            raise
+
+    def stage(self, name: str, folder: Path, columns: Columns) -> None:
+        plain = _plain(self.folder) / folder.relative_to(self.folder)
+        files = literal(Path(glob.escape(str(plain))) / "*.parquet")
+        typed = selecting(
+            {name: f"CAST({quote(name)} AS {kind})" for name, kind in columns.items()}
+        )
+        self.run(
+            f"""
+            CREATE VIEW work.{name} AS
+            SELECT {typed} FROM read_parquet({files}, hive_partitioning = false)
+            """
+        )
+
+    def scratch(self, name: str, sql: str) -> int:
+        return int(self.value(f"CREATE TABLE work.{name} AS {sql}"))
+
+    @contextmanager
+    def streaming(self) -> Iterator[None]:
+        """DuckDB takes each filter to keep a fifth of the rows, and so may hash the wrong side."""
+        self.run("SET disabled_optimizers = 'join_order,build_side_probe_side'")
+        yield
+        self.run("RESET disabled_optimizers")
+
+    def repeated(self, name: str, hashes: str) -> int:
+        """Sorting bare integers takes a third of the time of grouping them, and less memory."""
+        with _explained(self.file):
+            values = self.run(hashes).fetchnumpy()["hashed"]
+            middle = len(values) // 2
+            if middle:  # Once the smaller half stands first, two threads can sort a half each.
+                values.partition(middle)
+            with ThreadPoolExecutor(1) as other:
+                other.submit(values[:middle].sort)
+                values[middle:].sort()
+            self.db.register("repeats", {"hashed": values[1:][values[1:] == values[:-1]]})
+        return self.scratch(name, "SELECT DISTINCT hashed FROM repeats")
+
+    def read_log(self, log: str, columns: Columns) -> str:
+        if not (paths := [path for path, (name, _) in self.parts.items() if name == log]):
+            return values(columns, [])
+        view = f"work.{log}_{next(NUMBERS)}"
+        self.run(f"CREATE VIEW {view} AS {self._read_parts(paths, columns)}")
+        return view
+
+    def append_log(self, log: str, columns: Columns, rows: str, folder: Path | None = None) -> None:
+        if folder:
+            for path in sorted(folder.glob("*.parquet")):
+                self._add_part(log, path)
+            return
+        path = self.folder / f"part_{next(NUMBERS)}.parquet"
+        typed = selecting(
+            {name: f"CAST({quote(name)} AS {kind})" for name, kind in columns.items()}
+        )
+        query = f"SELECT {typed} FROM {rows} AS r"
+        if self.value(f"COPY ({query}) TO {_located(path)} (FORMAT parquet, COMPRESSION zstd)"):
+            self._add_part(log, path)
+
+    def rewrite_log(
+        self, log: str, columns: Columns, condition: str, values: Mapping[str, str] | None = None
+    ) -> None:
+        """Only the parts that hold such a row are written again."""
+        paths = [path for path, (name, _) in self.parts.items() if name == log]
+        own = {column: quote(column) for column in columns}
+        changed = {
+            column: f"CASE WHEN {condition} THEN {value} ELSE {own[column]} END"
+            for column, value in (values or {}).items()
+        }
+        stays = "TRUE" if values else f"NOT coalesce({condition}, FALSE)"
+        everything = self._read_parts(paths, {**columns, "file_index": "BIGINT"})
+        holding = f"SELECT DISTINCT file_index FROM ({everything}) WHERE {condition}"
+        for (index,) in self.rows(holding) if paths else ():
+            part = self._read_parts([paths[index]], columns)
+            self.append_log(
+                log, columns, f"(SELECT {selecting(own | changed)} FROM ({part}) WHERE {stays})"
+            )
+            del self.parts[paths[index]]
+
+    def drop(self, name: str) -> None:
+        kinds = f"""
+            SELECT table_type FROM information_schema.tables
+            WHERE table_catalog = 'star'
+              AND lower(table_schema || '.' || table_name) = {literal(name.lower())}
+        """
+        for (kind,) in self.rows(kinds):
+            self.run(f"DROP {'VIEW' if kind == 'VIEW' else 'TABLE'} {name}")
+
+    def create(self, table: str, columns: Columns) -> None:
+        """Trying each compression on records' text takes as long as writing it, so one is named."""
+        named = {name for name, kind in columns.items() if kind == "VARCHAR" and name != "_flags"}
+        named = named if "_flags" in columns else set()
+        typed = ", ".join(
+            f"{quote(name)} {kind}" + " USING COMPRESSION fsst" * (name in named)
+            for name, kind in columns.items()
+        )
+        self.run(f"CREATE TABLE {table} ({typed})")
+
+    def add_columns(self, table: str, columns: Columns) -> None:
+        for name, kind in columns.items():
+            self.run(f"ALTER TABLE {table} ADD COLUMN {quote(name)} {kind}")
+
+    def define_view(self, view: str, sql: str) -> None:
+        self.run(f"CREATE OR REPLACE VIEW {view} AS {sql}")
+
+    def replace(self, table: str, sql: str) -> int:
+        return int(self.value(f"CREATE OR REPLACE TABLE {table} AS {sql}"))
+
+    def append(self, table: str, columns: list[str], sql: str) -> int:
+        added = int(self.value(f"INSERT INTO {table} ({names(columns)}) {sql}"))
+        if added > _WRITTEN_AT_ONCE:  # They are in the file already, and can go on to the disk.
+            self.syncing.append(self.background.submit(sync, self.copy))
+        return added
+
+    def remove(self, table: str, condition: str) -> int:
+        return int(self.value(f"DELETE FROM {table} WHERE {condition}"))
+
+    def start_over(self) -> None:
+        self._abandon()
+        self.run("DETACH DATABASE IF EXISTS published")
+        self._open_copy()
+
+    def publish(self, *, compact: bool = False) -> None:
+        parts = self._list_parts()
+        self.run("CHECKPOINT star")
+        if compact or self._is_hollow():
+            self.copy = self.copy.with_name("compact.duckdb")
+            self.run(
+                f"""
+                ATTACH {_located(self.copy)} AS compact ({_NEW_FILE});
+                COPY FROM DATABASE star TO compact;
+                CHECKPOINT compact; DETACH compact
+                """
+            )
+        self.run("USE work; DETACH star")
+        with _explained(self.file):
+            for syncing in self.syncing:
+                syncing.result()
+            self._refuse_if_written()
+            self.log.tidy({part.file for part in self.published_parts})
+            arriving = {path: part for path, part in parts.items() if path.parent != self.log.path}
+            self.log.prepare(arriving, set(self.published_parts) - set(parts.values()))
+            swap(self.copy, self.file)
+            self.log.tidy({part.file for part in parts.values()}, everything=compact)
+
+    def _list_parts(self) -> dict[Path, Part]:
+        """Write into the star which parts make its log."""
+        with _explained(self.file):
+            parts = {path: described() for path, (_, described) in self.parts.items()}
+        if list(parts.values()) != self.published_parts:
+            self.replace(PARTS, f"SELECT * FROM {values(COLUMNS, parts.values())}")
+        return parts
+
+    def _read_parts(self, paths: Iterable[Path], columns: Columns) -> str:
+        files = literals(glob.escape(str(_plain(path.parent) / path.name)) for path in paths)
+        typed = selecting(
+            {name: f"CAST({quote(name)} AS {kind})" for name, kind in columns.items()}
+        )
+        return f"SELECT {typed} FROM read_parquet([{files}], hive_partitioning = false)"
+
+    def _add_part(self, log: str, path: Path) -> None:
+        self.parts[path] = log, self.background.submit(sealed, log, path).result
+
+    def _is_hollow(self) -> bool:
+        """Rewritten row groups leave free blocks, which DuckDB reuses but does not give back."""
+        [(free, total)] = self.rows(
+            """
+            SELECT free_blocks * block_size, total_blocks * block_size
+            FROM pragma_database_size() WHERE database_name = 'star'
+            """
+        )
+        return bool(free > max(total * _MOST_FREE, 900_000))
+
+    def _memory(self) -> str:
+        """Enough for each thread to work in; what does not fit spills to the work folder."""
+        [(threads, most)] = self.rows(
+            """
+            SELECT current_setting('threads'),
+                   parse_formatted_bytes(current_setting('memory_limit'))
+            """
+        )
+        return f"{min(400 * max(2, threads), most // 1_000_000)}MB"
+
+    def _open_copy(self) -> None:
+        with _explained(self.file):
+            for stale in (self.copy, log_of(self.copy), draft_of(self.file)):
+                stale.unlink(missing_ok=True)
+            if self.file.exists() and log_of(self.file).exists():
+                self._recover()
+            self.version, self.syncing = version_of(self.file), []
+            is_too_new = self.file.exists() and self._copy_published()
+            if is_too_new:
+                self.copy.unlink()
+                log_of(self.copy).unlink(missing_ok=True)
+            elif self.copy.exists():
+                self.syncing.append(self.background.submit(sync, self.copy))
+        options = _WORK_COPY if self.copy.exists() else _NEW_FILE
+        self.run(f"ATTACH {_located(self.copy)} AS star ({options})")
+        if is_too_new:
+            self.run("COPY FROM DATABASE published TO star")
+        schemas = "".join(f"CREATE SCHEMA IF NOT EXISTS star.{name}; " for name in SCHEMAS)
+        self.run(f"{schemas} USE star.presentation")
+        self.published_parts = self.listed_parts()
+        self.parts: dict[Path, tuple[str, Callable[[], Part]]] = {
+            self.log.path / part.file: (part.log, partial(Part, *part))
+            for part in self.published_parts
+        }
+        """Where each part of the log is now, with its log and a way to get its description."""
+
+    def _recover(self) -> None:
+        """Take in the log of a client that crashed. If readers prevent it, the log is copied."""
+        with suppress(Problem):
+            self.run(f"ATTACH {_located(self.file)} AS crashed (TYPE duckdb); CHECKPOINT crashed")
+        self.run("DETACH DATABASE IF EXISTS crashed")
+
+    def _copy_published(self) -> bool:
+        """Copy the file, and hold it read-only so that no client writes to it until the rename.
+
+        Closing any handle on a file drops the process's lock on it, so the copy comes first.
+        Returns whether the copy is of no use, as a client made the file in a newer layout.
+        """
+        shutil.copyfile(self.file, self.copy)
+        with suppress(FileNotFoundError):
+            shutil.copyfile(log_of(self.file), log_of(self.copy))
+        self.attach_published("published")
+        self._refuse_if_written()
+        layout = self.value(
+            "SELECT tags.storage_version FROM duckdb_databases() WHERE database_name = 'published'"
+        )
+        return not layout.startswith(_OLD_LAYOUTS)
+
+    def _refuse_if_written(self) -> None:
+        if version_of(self.file) != self.version:
+            message = f"Another program has just written to {self.file}. Load again."
+            raise Problem(message, is_shareable=True)
+
+    def _abandon(self) -> None:
+        with suppress(duckdb.Error):
+            self.db.execute("SET checkpoint_on_detach = 'disabled'")
+            self.db.execute("USE work; DETACH DATABASE IF EXISTS star")
+
+
+def _plain(folder: Path) -> Path:
+    """DuckDB takes a backslash for a separator, on any system."""
+    return without("\\", folder)
+
+
+def _located(path: Path) -> str:
+    return literal(_plain(path.parent) / path.name)
+
+
+@contextmanager
+def _explained(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except duckdb.OutOfMemoryException as error:
+        raise Problem(
+            f"DuckDB ran out of memory or of room to spill to: {str(error).splitlines()[0]} "
+            "Free some disk, or allow it more memory, as in WAREHOUSE_MEMORY=8GB.",
+            is_shareable=True,
+        ) from None
+    except (duckdb.Error, OSError) as error:
+        if problem := lack_of_room(error, file.parent):
+            raise problem from None
+        if "lock on file" in str(error):
+            raise Problem(
+                f"Another program has {file} open for writing. Close it there, or have it connect "
+                "read-only, and try again.",
+                is_shareable=True,
+            ) from None
+        if isinstance(error, duckdb.IOException | duckdb.FatalException | OSError):
+            raise _unusable(file, error) from None
+        # What follows the cause is an excerpt of the load's own statement.
+        cause = " ".join(str(error).partition("\n\nLINE ")[0].split("\n"))
+        raise QueryFailed(f"DuckDB could not run a query: {cause}") from error
+
+
+def _unusable(file: Path, error: Exception) -> Problem:
+    if os.strerror(errno.EACCES) not in str(error):
+        is_foreign = "not a valid DuckDB database" in str(error)
+        remedy = "Restore it from a backup." * is_foreign
+        return Problem(f"Cannot read or write {file}: {str(error).rstrip('.')}. {remedy}".strip())
+    if os.access(file, os.F_OK) and not os.access(file, os.R_OK):
+        status = file.stat()
+        message = (
+            f"Cannot read {file}: its permissions ({stat.filemode(status.st_mode)}, owner "
+            f"{status.st_uid}) do not let this user. Allow that with chmod, or run as its owner."
+        )
+    else:
+        message = f"Cannot read or write {file}: {error}. Mend the permissions of that path."
+    return Problem(message, is_shareable=True)

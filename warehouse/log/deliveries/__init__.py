@@ -1,0 +1,1 @@
+"""Deliveries: which files are new, which only repeat or continue others, and which is later."""

@@ -1,0 +1,82 @@
+"""Find the new files that only copy another. They are known by their records, not their bytes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from warehouse import sql
+from warehouse.declarations.source import Source
+from warehouse.engines.base import Session
+from warehouse.log.deliveries.arrivals import Arrival
+from warehouse.log.deliveries.ledger import Entry, Folder
+from warehouse.log.relation import Relation
+
+_PRIMES = (1_000_000_007, 998_244_353)
+
+
+def mark_copies(
+    session: Session,
+    source: Source,
+    folder: Folder,
+    arrivals: Sequence[Arrival],
+    records: Relation,
+    fact_keys: Sequence[Sequence[str]],
+) -> list[Entry]:
+    """The arrivals' entries, with `same_as` set on copies. `records` are the log's and theirs.
+
+    `fact_keys` has the key of each fact that the source feeds. For dimensions alone, a file that
+    repeats an older one says that its values have returned, unless it is that very file, moved.
+    """
+    rewritten = {arrival.entry.source_file for arrival in arrivals}
+    originals = [
+        entry
+        for name, entry in folder.latest.items()
+        # A rotated file is the copy of what another held until this very batch.
+        if name not in rewritten or source.rewritten != "replace"
+    ]
+    originals += [a.entry for a in arrivals if a.entry.source_file in folder.latest]
+    counts = {entry.delivery_id: entry.records for entry in folder.entries}
+    counts |= {arrival.entry.delivery_id: arrival.entry.records for arrival in arrivals}
+    by_count: dict[int, list[Entry]] = {}
+    for entry in originals:
+        by_count.setdefault(counts[entry.original], []).append(entry)
+
+    suspects: dict[Entry, list[Entry]] = {}
+    for arrival in arrivals:
+        entry = arrival.entry
+        if not arrival.file or entry.source_file in folder.latest or not entry.records:
+            continue
+        alike = by_count.setdefault(entry.records, [])
+        moved = [old.entry for old in folder.forerunners(arrival.file) if old.entry]
+        suspects[entry] = [old for old in moved if counts[old.original] == entry.records]
+        suspects[entry] += alike if fact_keys else []
+        alike.append(entry)
+
+    involved = {old.original for new, olds in suspects.items() if olds for old in (new, *olds)}
+    signatures = _signatures(session, source, records, involved)
+    copies: dict[Entry, Entry] = {}
+    for new, olds in suspects.items():
+        for old in olds:
+            paths = old.source_file, new.source_file
+            is_same = signatures.get(old.original) == signatures.get(new.original)
+            is_same |= old.content == new.content and folder.rules.gives_same_values(*paths)
+            if is_same and not (all(fact_keys) and folder.rules.is_redated(*paths)):
+                copies[new] = replace(new, same_as=copies.get(old, old).original, records=0)
+                break
+    return [copies.get(arrival.entry, arrival.entry) for arrival in arrivals]
+
+
+def _signatures(
+    session: Session, source: Source, records: Relation, deliveries: set[int]
+) -> dict[int, tuple[int, ...]]:
+    """For each delivery, numbers that depend on its records but not on their order."""
+    if not deliveries:
+        return {}
+    content = sql.hashed([*source.columns, "__text"])
+    sums = ", ".join(f"sum({content} % {prime})" for prime in _PRIMES)
+    found = session.rows(
+        f"""
+        SELECT {sql.delivery_of("r")}, {sums} FROM {records} AS r
+        WHERE {sql.in_deliveries(deliveries)} GROUP BY 1
+        """
+    )
+    return {delivery: tuple(signature) for delivery, *signature in found}
