@@ -203,6 +203,14 @@ class Changes:
                 table, self.listed(columns, [[row[c] for c in columns] for row in rows]), columns
             )
 
+    def overwrite(self, table: str, condition: str, values: Mapping[str, str]) -> None:
+        """Give some rows other values, and keep no trail of that."""
+        columns = {column: sql.quote(column) for column in self.state.layouts.get(table, ())}
+        query = f"SELECT {sql.selecting(columns | dict(values))} FROM {table} WHERE {condition}"
+        if columns and (rows := self.scratch("rows", query)):
+            self.session.remove(table, condition)
+            self.session.append(table, list(columns), f"SELECT {sql.names(columns)} FROM {rows}")
+
     def retire(self, table: str, condition: str, reason: str) -> int:
         """Move the rows that meet a condition to the trail."""
         if not self.table(table):

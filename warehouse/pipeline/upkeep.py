@@ -217,18 +217,8 @@ def _forget_rejected(changes: Changes, last: int) -> None:
             changes.session.rewrite_log(table, columns, is_rejected, blanks(columns))
     for table, columns in state.layouts.items():
         if table.startswith("ledger.result_"):
-            _overwrite(changes, table, is_rejected, blanks(columns))
-    _overwrite(changes, VERDICTS, f"{is_old} AND reason IS NOT NULL", {"reason": "'Pruned.'"})
-
-
-def _overwrite(changes: Changes, table: str, condition: str, values: dict[str, str]) -> None:
-    if table not in changes.state.layouts:
-        return
-    columns = {column: sql.quote(column) for column in changes.state.layouts[table]}
-    listed = sql.selecting(columns | values)
-    if rows := changes.scratch("rows", f"SELECT {listed} FROM {table} WHERE {condition}"):
-        changes.session.remove(table, condition)
-        changes.copy(table, rows, columns)
+            changes.overwrite(table, is_rejected, blanks(columns))
+    changes.overwrite(VERDICTS, f"{is_old} AND reason IS NOT NULL", {"reason": "'Pruned.'"})
 
 
 def _forget_causes(changes: Changes, last: int) -> None:
@@ -236,7 +226,7 @@ def _forget_causes(changes: Changes, last: int) -> None:
     is_old = f"batch_id <= {last} AND reason IS NOT NULL"
     first_line = f"split_part(reason, {sql.literal(chr(10))}, 1)"
     reason = f"CASE WHEN status = 'blocked' THEN 'Pruned.' ELSE {first_line} END"
-    _overwrite(changes, "quality.batch", is_old, {"reason": reason})
+    changes.overwrite("quality.batch", is_old, {"reason": reason})
 
 
 def _set_aside(changes: Changes, files: list[tuple[str, str, str]], reason: str) -> None:

@@ -154,7 +154,8 @@ def _losers(target: Target, dependency: Dependency, claims: Relation) -> str:
                    r.__is_new AND {claim} IS DISTINCT FROM lag({claim}) OVER (
                        {of_key} ORDER BY {grain.sequence()}
                    ) AS __is_new,
-                   coalesce(min(CASE WHEN NOT r.__waits AND r.__outcome IS DISTINCT FROM '{UNJOINED}'
+                   coalesce(min(CASE WHEN NOT r.__waits
+                                      AND r.__outcome IS DISTINCT FROM '{UNJOINED}'
                                      THEN r.__at END) OVER ({later}), {END}) AS __until
             FROM {claims} AS r WHERE {is_said}
         """,
