@@ -81,7 +81,8 @@ def write_log(changes: Changes, source: str, stores: list[Store], held: Relation
     held = held.where(f"source = {sql.literal(source)}")
     # A record that a table had accepted by then was turned away by another, not by the schema.
     is_accepted = f"""EXISTS (
-        SELECT 1 FROM {accepted} AS a WHERE a._record = {sql.origin_of("r")} AND a._batch <= r._batch
+        SELECT 1 FROM {accepted} AS a
+        WHERE a._record = {sql.origin_of("r")} AND a._batch <= r._batch
     )"""
     refused = changes.keep("refused", held.where(f"NOT {is_accepted}") if accepted else held)
     for one in stores if refused and not chosen else ():

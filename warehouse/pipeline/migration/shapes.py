@@ -21,7 +21,7 @@ def columns_of(old: dict[str, Any]) -> dict[str, str]:
 
 
 def _shape(old: dict[str, Any]) -> dict[str, Any]:
-    shape = {
+    shape: dict[str, Any] = {
         name: old[name] for name in ("key", "deleted_when", "snapshot", "partial") if name in old
     }
     shape |= {"columns": columns_of(old), "references": {}, "dates": {}}
