@@ -20,7 +20,7 @@ claims = Source(
     on_error={"units": "flag", "created_at": "flag"},
 )
 claim_diagnoses = Source("claim_diagnoses", schemas.ClaimDiagnoses, system="billing")
-payments = Source("payments", schemas.Payments, system="remittance")
+payments = Source("payments", schemas.Payments, system="remittance", key="claim_id")
 
 # A payment that comes weeks later fills in the claim that it joins.
 paid_claims = Query(
