@@ -46,6 +46,10 @@ KEPT = {
         superseded BIGINT, rejected BIGINT, suspended BIGINT, flagged BIGINT, released BIGINT,
         moved BIGINT, deleted BIGINT, placeholders BIGINT, revised BIGINT"""
     ),
+    "quality.decision": _columns(
+        """decided_at TIMESTAMP, decided_by VARCHAR, action VARCHAR, subject VARCHAR,
+        reason VARCHAR, batch_id BIGINT"""
+    ),
     "quality.dim_screen": _columns(
         "screen_key BIGINT, name VARCHAR, kind VARCHAR, definition VARCHAR"
     ),

@@ -113,13 +113,12 @@ def resolve(
 @click.argument("tables", nargs=-1)
 @click.option("--yes", is_flag=True, help="Go on even if rows would be removed.")
 @click.option("--dry-run", is_flag=True, help="Derive and judge the new star, but keep the old.")
+@click.option("--reason", help="Why; it is kept in quality.decision.")
 @accept_option
 @json_option
-def rebuild(
-    tables: tuple[str, ...], yes: bool, dry_run: bool, accept: str | None, as_json: bool
-) -> None:
+def rebuild(yes: bool, as_json: bool, **options: Any) -> None:
     """Derive these tables, or all, from the record log again, under today's declarations."""
-    _run(as_json, rebuild=True, tables=tables, may_lose_rows=yes, dry_run=dry_run, accept=accept)
+    _run(as_json, rebuild=True, may_lose_rows=yes, **options)
 
 
 @click.command()

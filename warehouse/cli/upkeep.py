@@ -29,16 +29,16 @@ def rollback(reason: str | None) -> None:
 
 @click.command()
 @click.argument("files", nargs=-1, required=True)
-@click.option("--reason", default="skipped", help="Why; `warehouse status` shows it.")
+@click.option("--reason", help="Why; `warehouse status` shows it.")
 @click.option("--undo", is_flag=True, help="Bring back a file that was skipped or rolled back.")
-def skip(files: tuple[str, ...], reason: str, undo: bool) -> None:
+def skip(files: tuple[str, ...], reason: str | None, undo: bool) -> None:
     """Set pending files, such as claims/2.csv, aside so that the rest can load."""
     from warehouse.pipeline import upkeep
 
     project = here.project()
     for source, name in [_locate(project, file) for file in files]:
         if undo:
-            upkeep.bring_back(project, here.engine_of(project), source, name)
+            upkeep.bring_back(project, here.engine_of(project), source, name, reason)
             say(f"{source}/{name} is pending again.")
         else:
             upkeep.skip(project, here.engine_of(project), source, name, reason)

@@ -15,7 +15,7 @@ from warehouse.pipeline.migration import migrated
 from warehouse.pipeline.shapes import fingerprint
 from warehouse.pipeline.upkeep import end_set_aside, prepare_quality
 from warehouse.problems import WrongCall
-from warehouse.quality import views
+from warehouse.quality import decisions, views
 from warehouse.quality.batch import Batch
 from warehouse.quality.events import gather_events, write_events
 from warehouse.quality.outcome import Outcome
@@ -80,8 +80,22 @@ def conclude(
     why = batch.options.resolve.reason if batch.options.resolve else None
     if outcome.accepted:
         why = _joined([f"Accepted: {accept}", *outcome.accepted])
+    _record_decisions(batch, outcome)
     _write_record(batch, batch, outcome, events, why, None)
     return outcome
+
+
+def _record_decisions(batch: Batch, outcome: Outcome) -> None:
+    options = batch.options
+    if resolved := options.resolve:
+        subject = f"dim_{resolved.dimension} {'|'.join(resolved.key)}"
+        decisions.record(batch, "resolve", subject, resolved.reason)
+    if options.rebuild:
+        subject = ", ".join(options.tables) or "all tables"
+        decisions.record(batch, "rebuild", subject, options.reason)
+    if outcome.accepted:
+        screens = dict.fromkeys(cause.screen for cause in outcome.causes)
+        decisions.record(batch, "accept", ", ".join(screens), options.accept)
 
 
 def _publish_events_alone(batch: Batch, outcome: Outcome, events: Relation, attempt: str) -> None:

@@ -17,7 +17,7 @@ from warehouse.pipeline.migration import migrated
 from warehouse.pipeline.shapes import backup_of
 from warehouse.problems import Problem, WrongCall
 from warehouse.project import Project
-from warehouse.quality import views
+from warehouse.quality import decisions, views
 from warehouse.records import REJECT
 from warehouse.star.dimensions import surrogates
 
@@ -96,6 +96,7 @@ def rollback(project: Project, engine: Engine, reason: str | None = None) -> tup
         batch |= {"status": "rolled_back", "reason": "\n".join(reasons) or None}
         session.remove("quality.batch", f"batch_id = {changes.id}")
         changes.write("quality.batch", [batch])
+        decisions.record(changes, "rollback", f"batch {changes.id}", reason)
     return changes.id, [f"{source}/{name}" for source, name, _ in files]
 
 
@@ -141,7 +142,7 @@ def _last_to_undo(changes: Changes) -> dict[str, Any]:
     return batch
 
 
-def skip(project: Project, engine: Engine, source: str, name: str, reason: str) -> None:
+def skip(project: Project, engine: Engine, source: str, name: str, reason: str | None) -> None:
     """Set a pending file aside until it changes."""
     with _changing(project, engine) as changes:
         changes.state.write(changes.session)  # Before the first batch there is none to read.
@@ -155,10 +156,13 @@ def skip(project: Project, engine: Engine, source: str, name: str, reason: str) 
             raise WrongCall(
                 f"{source}/{name} is not pending: it is published or set aside already."
             )
-        _set_aside(changes, [(source, name, folder.content(file))], reason)
+        _set_aside(changes, [(source, name, folder.content(file))], reason or "skipped")
+        decisions.record(changes, "skip", f"{source}/{name}", reason)
 
 
-def bring_back(project: Project, engine: Engine, source: str, name: str) -> None:
+def bring_back(
+    project: Project, engine: Engine, source: str, name: str, reason: str | None = None
+) -> None:
     """Make a file that was skipped or rolled back pending again."""
     with _changing(project, engine) as changes:
         changes.state.write(changes.session)
@@ -169,6 +173,7 @@ def bring_back(project: Project, engine: Engine, source: str, name: str) -> None
             raise WrongCall(
                 f"{source}/{name} is not set aside. `warehouse status` lists those that are."
             )
+        decisions.record(changes, "undo skip", f"{source}/{name}", reason)
 
 
 def end_set_aside(changes: Changes, source: str, name: str) -> bool:

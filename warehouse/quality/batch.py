@@ -37,6 +37,8 @@ class Options:
     """For a rebuild: only these tables, and those that refer to them."""
     may_lose_rows: bool = True
     """For a rebuild: whether to go on if it removes rows."""
+    reason: str | None = None
+    """For a rebuild: why, for `quality.decision`."""
     now: datetime | None = None
     """In UTC. By default, the moment when the batch has had its turn and taken its files."""
 
