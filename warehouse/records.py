@@ -40,6 +40,10 @@ def marker(column: str) -> str:
     return f"[{column}]"
 
 
+BARE = marker("")
+"""Stands in the `__omitted` of a deletion that would be rejected if it were any other record."""
+
+
 Action = Literal["note", "flag", "reject", "halt"]
 
 SEVERITY = "_severity"

@@ -92,6 +92,13 @@ class HasColumns(Declaration):
         """Each column's stored type."""
         raise NotImplementedError
 
+    def check_deletions(self, deleted_when: Mapping[str, object]) -> None:
+        """Each column has a value, a list of values, or `...` for any value."""
+        self._check_columns("deleted_when", deleted_when, self.columns)
+        for name, mark in deleted_when.items():
+            if mark is not ...:
+                self.check_values("deleted_when", name, mark if isinstance(mark, list) else [mark])
+
     def check_values(self, setting: str, column: str, values: Iterable[object]) -> None:
         """Refuse values that the column could never equal."""
         kinds = {"text": ["str"], "boolean": ["bool"], "number": ["int", "float", "Decimal"]}

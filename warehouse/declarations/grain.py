@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from warehouse import sql
-from warehouse.records import ABSENT, LEFT_OUT
+from warehouse.records import ABSENT, BARE, LEFT_OUT
+
+IS_BARE = f"coalesce(contains(r.__omitted, '{BARE}'), FALSE)"
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,23 @@ class Grain:
         """Two records that agree on these are about the same change, and the later corrects."""
         return (*self.key, *self.changed_at)
 
+    @property
+    def required(self) -> tuple[str, ...]:
+        """A record cannot be placed without these. A column that breaks ties may be empty."""
+        return (*self.key, *self.changed_at[:1])
+
+    def in_source(self, passed_on: Mapping[str, str]) -> "Grain | None":
+        """A Query's grain in the columns of its source, if the SQL passes them on unchanged."""
+        if not {*self.identity, *self.deleted_when} <= passed_on.keys():
+            return None
+        key, changed_at = (
+            tuple(passed_on[c] for c in each) for each in (self.key, self.changed_at)
+        )
+        return Grain(key, changed_at, {passed_on[c]: m for c, m in self.deleted_when.items()})
+
     def is_marked_deleted(self, alias: str = "r") -> str:
         tests = [
-            f"{alias}.{sql.quote(name)} IN ({sql.literals(mark if type(mark) is list else [mark])})"
+            f"{alias}.{sql.quote(name)} {_is_marked(mark)}"
             for name, mark in self.deleted_when.items()
         ]
         return f"coalesce({' AND '.join(tests)}, FALSE)" if tests else "FALSE"
@@ -46,4 +62,13 @@ class Grain:
         terms = sql.qualified(self.changed_at, alias)
         terms += [self.is_marked_deleted(alias)] if self.changed_at and self.deleted_when else []
         terms += [f"{alias}.__at", f"{alias}._record"]
-        return ", ".join(f"{term} {direction}".strip() for term in terms)
+        listed = [f"{term} {direction}".strip() for term in terms]
+        for tie in range(1, len(self.changed_at)):
+            listed[tie] += " NULLS LAST" if direction else " NULLS FIRST"
+        return ", ".join(listed)
+
+
+def _is_marked(mark: object) -> str:
+    if mark is ...:
+        return "IS NOT NULL"
+    return f"IN ({sql.literals(mark if type(mark) is list else [mark])})"

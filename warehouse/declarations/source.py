@@ -182,10 +182,15 @@ class Source(HasColumns):
         self._as_tuple("changed_at", "unchanged", *["key"] * (self.key is not None))
         self._check_mappings("deleted_when")
         self._check_kind("unchanged", self.unchanged, str)
-        for setting in ("key", "changed_at", "deleted_when"):
+        for setting in ("key", "changed_at"):
             self._check_columns(setting, getattr(self, setting) or (), self.columns)
-        for name, value in self.deleted_when.items():
-            self.check_values("deleted_when", name, value if isinstance(value, list) else [value])
+        self.check_deletions(self.deleted_when)
+        for marker in self.unchanged:
+            if not marker.strip() or marker in self.nulls:
+                self._refuse(
+                    f"unchanged cannot be {marker!r}, which means NULL. If NULL means unchanged, "
+                    "set partial=True on the table instead."
+                )
         if not self.key and (self.changed_at or self.deleted_when):
             self._refuse("changed_at and deleted_when need key=.")
         self._check_choice("overlap", self.overlap, [None, "drop", "keep"])

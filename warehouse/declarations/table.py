@@ -41,13 +41,14 @@ class Table(HasColumns):
         self._check_kind("source", [self.source], Source, Query)
         self._as_tuple("key", "references", "rules")
         self._check_mappings("deleted_when")
+        self._follow_source()
         self._check_columns("key", self.key, self.columns)
         self._check_columns("changed_at", self.order_columns, self.columns)
         self._check_choice("partial", self.partial, [True, False])
         self._check_choice("duplicates", self.duplicates, ["reject", "halt", "first", "last"])
         self._check_kind("errors", filter(None, [self.errors]), ErrorConfiguration)
         self._check_kind("references", self.references, Reference)
-        self._check_deletions()
+        self.check_deletions(self.deleted_when)
         self._check_rules()
         self._set("references", tuple(reference.bound_to(self) for reference in self.references))
         self._check_own()
@@ -77,7 +78,9 @@ class Table(HasColumns):
     @property
     def grain(self) -> Grain:
         drops_overlap = not self.key and self.source.sources[0].overlap == "drop"
-        settings = self.order_columns, self.deleted_when, self.duplicates, self.partial
+        # Where a marker says "unchanged", NULL is free to clear a column.
+        is_partial = self.partial and not self.source.sources[0].unchanged
+        settings = self.order_columns, self.deleted_when, self.duplicates, is_partial
         return Grain(tuple(self.key), *settings, drops_overlap=drops_overlap)
 
     @property
@@ -123,10 +126,14 @@ class Table(HasColumns):
                     "Declare it as a date or a datetime in the schema."
                 )
 
-    def _check_deletions(self) -> None:
-        self._check_columns("deleted_when", self.deleted_when, self.columns)
-        for name, value in self.deleted_when.items():
-            self.check_values("deleted_when", name, value if isinstance(value, list) else [value])
+    def _follow_source(self) -> None:
+        """A table with its source's key orders and deletes as that does, unless it says otherwise."""
+        source = self.source
+        if isinstance(source, Source) and source.key:
+            self._set("key", self.key or source.key)
+            if set(self.key) == set(source.key):
+                self._set("changed_at", self.changed_at or source.changed_at)
+                self._set("deleted_when", self.deleted_when or source.deleted_when)
 
     def _check_rules(self) -> None:
         nested = [rule if isinstance(rule, list) else [rule] for rule in self.rules]

@@ -141,7 +141,7 @@ class _Definition:
         self.order: Order = feed.order
         self.key = sql.names(grain.key)
         self.is_absent = f"coalesce(r.__outcome = '{ABSENT}', FALSE)"
-        self.is_unnamed = sql.any_null(grain.identity, "r") if grain.key else "TRUE"
+        self.is_unnamed = sql.any_null(grain.required, "r") if grain.key else "TRUE"
         # Records that agree on these are about one thing. Without a key that takes equal values.
         self.subject = ", ".join([*sql.qualified(grain.identity, "r"), "r.__subject"])
         self.line_up = f"PARTITION BY {self.subject}, r.__slot, r.__file"

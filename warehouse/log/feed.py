@@ -1,8 +1,9 @@
 """What a source or a Query hands to a table: all of its records, and what this batch changed."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from warehouse import sql
+from warehouse.log.changes import Changes
 from warehouse.log.deliveries.order import Order
 from warehouse.log.relation import Relation
 from warehouse.records import LOGGED, marker
@@ -39,6 +40,12 @@ class Feed:
     @property
     def new_deliveries(self) -> list[int]:
         return [number for number in self.order.placed if number not in self.earlier_order.placed]
+
+    def without(self, changes: Changes, condition: str) -> "Feed":
+        """The feed of all other records than those that meet a condition."""
+        records, arriving = (r.where(f"NOT ({condition})") for r in (self.records, self.arriving))
+        arriving = replace(arriving, count=changes.count(arriving))
+        return replace(self, records=records, arriving=arriving)
 
     def omits(self, column: str, alias: str = "r") -> str:
         """Whether a record says nothing about a column, as opposed to saying that it is NULL."""

@@ -33,6 +33,17 @@ def reporter(star: Star, source: Source) -> Target:
     return Target(f"stg_{source.name}", source, grain, None, tables[0].table)
 
 
+def grains_of(star: Star, source: Source) -> list[Grain]:
+    """Each way in which the source's records are identified, ordered and deleted."""
+    found = [star.grains[source.name]]
+    for table in _reading(star, source):
+        if table.source is source:
+            found.append(table.grain)
+        elif (lineage := table.source.lineage) and source.name in lineage.suppliers:  # type: ignore[union-attr]
+            found.append(table.grain.in_source(lineage.passed_on[source.name]))
+    return [grain for grain in found if grain]
+
+
 def fact_keys(star: Star, source: Source) -> list[tuple[str, ...]]:
     """The key of each fact that would count the source's records twice if a file came twice."""
     grain = star.grains[source.name]

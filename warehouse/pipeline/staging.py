@@ -20,6 +20,7 @@ from warehouse.log.deliveries.ledger import DELIVERIES, Entry, Ledger
 from warehouse.log.deliveries.order import arrange
 from warehouse.log.feed import DERIVED, Feed
 from warehouse.log.relation import Relation, together
+from warehouse.pipeline.readers import grains_of
 from warehouse.quality.batch import Batch
 from warehouse.quality.findings import COLUMNS
 from warehouse.quality.waiting import QUARANTINE
@@ -100,7 +101,7 @@ def start(
     if not deliveries:
         return Screening(arrivals, again, None)
     given = source, deliveries, batch.new_folder("screened"), batch.timezone, batch.now, batch.id
-    return Screening(arrivals, again, pool.submit(screen, *given))
+    return Screening(arrivals, again, pool.submit(screen, *given, grains_of(batch.star, source)))
 
 
 def finish(

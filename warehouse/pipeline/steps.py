@@ -9,8 +9,9 @@ from datetime import date
 from functools import wraps
 from typing import Any, TypeVar, cast
 
+from warehouse import sql
 from warehouse.declarations.dimension import Dimension
-from warehouse.declarations.grain import Grain
+from warehouse.declarations.grain import IS_BARE, Grain
 from warehouse.declarations.queries.query import Query
 from warehouse.declarations.source import Source
 from warehouse.declarations.table import Table
@@ -110,7 +111,12 @@ class Steps:
         """What a table's source or Query hands to it."""
         batch, target, query = self.batch, Target.of(table), table.source
         if not isinstance(query, Query):
-            return self.stage(query).feed(batch, target.grain)
+            feed = self.stage(query).feed(batch, target.grain)
+            others = [g for g in readers.grains_of(self.star, query) if g.deleted_when]
+            if target.key and any(set(g.key) != set(target.key) for g in others):
+                # The deletion of something else, such as a sale, need not name this table's key.
+                feed = feed.without(batch, f"{IS_BARE} AND {sql.any_null(target.key, 'r')}")
+            return feed
         plan = self.star.plans[target.name]
         for source in query.sources:
             self.report(source)

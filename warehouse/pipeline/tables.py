@@ -186,7 +186,8 @@ def _superseded(batch: Batch, target: Target, records: Classified, held: Relatio
     gone = changes.where("__ended IS NOT NULL OR __is_echo")
     if grain.key:
         same = grain.identity if isinstance(target.table, Dimension) else grain.key
-        standing = changes.where(f"__ended IS NULL AND NOT __is_echo AND NOT {sql.any_null(same)}")
+        named = [column for column in same if column in grain.required]
+        standing = changes.where(f"__ended IS NULL AND NOT __is_echo AND NOT {sql.any_null(named)}")
         latest = standing.first_of_each(same, grain.sequence(direction="DESC"))
         gone = together([gone, standing.without(latest)], ["_record"])
     return batch.keep("superseded", gone.among(held), ["_record"])

@@ -1,6 +1,7 @@
 """Screens that judge each record in SQL: its key is there, it is unique, it is not to come."""
 
 from warehouse import sql
+from warehouse.declarations.grain import IS_BARE
 from warehouse.declarations.rules import NotFuture, UniqueIdentifier
 from warehouse.log import clock, verdicts
 from warehouse.log.relation import Relation, together
@@ -18,14 +19,30 @@ def null_keys(batch: Batch, target: Target, records: Relation) -> Relation:
             (target.screen("duplicate_keys"), column, "NullKeyNotAllowed", "reject"),
             f"{sql.literal(column)} || {message}",
         )
-        for column in target.grain.identity
+        for column in target.grain.required
         if target.source.may_be_null(column)
     ]
     if end := target.grain.ends_at:
         tests.append(_ends_too_soon(batch, target, records, end))
+    source, marks = target.source, target.grain.deleted_when
+    others = [t.deleted_when for t in batch.star.tables if source in t.source.sources]
+    if target.table and any(
+        m and m != marks for m in [getattr(source, "deleted_when", {}), *others]
+    ):
+        tests.append(_bare_deletions(target, records))
     return (
         batch.scratch("null_keys", " UNION ALL ".join(tests)) if tests and records else Relation()
     )
+
+
+def _bare_deletions(target: Target, records: Relation) -> str:
+    message = (
+        f"It is a deletion with missing or invalid values, and {target.name} does not read it as "
+        "one. Set deleted_when= on that table too, or allow such values in the schema."
+    )
+    bare = records.where(f"{IS_BARE} AND NOT {target.grain.is_marked_deleted()}")
+    kind = target.screen("duplicate_keys"), None, "Missing", "reject"
+    return _failing(target, bare, kind, sql.literal(message))
 
 
 def _ends_too_soon(batch: Batch, target: Target, records: Relation, end: str) -> str:
@@ -44,7 +61,14 @@ def duplicate_message(target: Target) -> str:
         remedy += " Where repeats are expected, set duplicates='first' or 'last'."
     named, also = sql.literal(", ".join(identity) + " '"), sql.literal("' is also on line ")
     line = f"CAST({sql.line_of('r', '__kept')} AS VARCHAR)"
-    return f"({named} || {sql.as_text(identity, 'r')} || {also} || {line} || {sql.literal(remedy)})"
+    return f"({named} || {_identified(target)} || {also} || {line} || {sql.literal(remedy)})"
+
+
+def _identified(target: Target) -> str:
+    texts = (
+        sql.as_text(columns, "r") for columns in (target.grain.identity, target.grain.required)
+    )
+    return f"coalesce({', '.join(texts)})"
 
 
 def duplicates(target: Target, records: Relation) -> Relation:
@@ -54,7 +78,7 @@ def duplicates(target: Target, records: Relation) -> Relation:
         f"""
         {target.naming("r")}, {sql.literal(target.screen("duplicate_keys"))} AS screen,
         {sql.literal(", ".join(grain.identity))} AS column_name, 'KeyDuplicate' AS reason,
-        {sql.as_text(grain.identity, "r")} AS value, '{grain.duplicates}' AS action,
+        {_identified(target)} AS value, '{grain.duplicates}' AS action,
         {duplicate_message(target)} AS message
         """
     )

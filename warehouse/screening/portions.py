@@ -16,7 +16,6 @@ from warehouse.screening.paths import check_name, path_columns
 from warehouse.screening.types.values import Typing
 from warehouse.sources.chunks import LINE, Chunk, UnreadableFile
 from warehouse.sources.delivery import Delivery
-from warehouse.sources.formats import files
 
 SMALL_BYTES = 4 << 20
 """Files are screened together until their text comes to this much."""
@@ -65,8 +64,14 @@ class FileGroup:
 class Reception:
     """Reads deliveries, and keeps count of their records and of the faults in their structure."""
 
-    def __init__(self, source: Source, deliveries: Sequence[Delivery], timezone: str) -> None:
-        self._source, self._deliveries = source, deliveries
+    def __init__(
+        self,
+        source: Source,
+        deliveries: Sequence[Delivery],
+        timezone: str,
+        read: Callable[[Delivery], Iterator[Chunk]],
+    ) -> None:
+        self._source, self._deliveries, self._read = source, deliveries, read
         self._typing = Typing(source, timezone)
         self.read = {delivery.id: 0 for delivery in deliveries}
         self.faults: list[FileFault] = []
@@ -103,7 +108,7 @@ class Reception:
     def _portions(self, delivery: Delivery) -> Iterator[Portion]:
         check_name(self._source, delivery.name)
         dates = DateOrder(self._source)
-        for chunk in files.read(delivery.path, self._source):
+        for chunk in self._read(delivery):
             if not chunk.is_excerpt:
                 dates.see(chunk.records)
             if chunk.extra_columns:

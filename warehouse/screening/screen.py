@@ -8,8 +8,10 @@ from pathlib import Path
 import polars as pl
 
 from warehouse.declarations.columns import stored_dtype
+from warehouse.declarations.grain import Grain
 from warehouse.declarations.source import Source
 from warehouse.records import LOGGED, RECORD, REJECT, SEVERITY, marker
+from warehouse.screening.change_records import ChangeRecords
 from warehouse.screening.failures import FileFault, describe, describe_malformed, severity
 from warehouse.screening.file_checks import FileChecks
 from warehouse.screening.parts import Parts
@@ -42,10 +44,15 @@ def screen(
     timezone: str,
     now: datetime,
     batch: int = 0,
+    grains: Sequence[Grain] = (),
 ) -> Screened:
-    """Screen the deliveries into `folder`. `timezone` is the warehouse's; `now` is naive UTC."""
-    reception = Reception(source, deliveries, timezone)
-    screening = _Screening(source, folder, timezone, now, batch)
+    """Screen the deliveries into `folder`. `timezone` is the warehouse's; `now` is naive UTC.
+
+    `grains` are those by which tables read the source, in its own columns.
+    """
+    changes = ChangeRecords(source, grains, timezone)
+    reception = Reception(source, deliveries, timezone, changes.read)
+    screening = _Screening(source, folder, RowChecks(source, timezone, now), changes, batch)
     for group in reception.groups():
         records, faults = len(screening.records), len(screening.faults)
         try:
@@ -63,10 +70,10 @@ def screen(
 
 class _Screening:
     def __init__(
-        self, source: Source, folder: Path, timezone: str, now: datetime, batch: int
+        self, source: Source, folder: Path, checks: RowChecks, changes: ChangeRecords, batch: int
     ) -> None:
-        self._source, self._batch = source, batch
-        self._row_checks, self._file_checks = RowChecks(source, timezone, now), FileChecks(source)
+        self._source, self._changes, self._batch = source, changes, batch
+        self._row_checks, self._file_checks = checks, FileChecks(source)
         self._stored = {name: stored_dtype(sql) for name, sql in source.columns.items()}
         self._held = Parts(folder / "held")
         self.records = Parts(folder / "records", "lz4")
@@ -96,10 +103,14 @@ class _Screening:
 
     def _write(self, judged: Judged) -> list[str]:
         """Returns the errors of the checks that could not run on this portion."""
+        judged, excused = self._changes.excuse(judged)
         raw, malformed = judged.portion.raw, judged.portion.malformed
         stored = (values.cast(self._stored[values.name]) for values in judged.values)
         grades = severity(judged.failures, raw.height).alias(SEVERITY)
         records = pl.DataFrame([raw[RECORD], grades, *stored])
+        omitted = "".join(marker(name) for name in self._omitted(raw.columns)) or None
+        if excused is not None:
+            records = records.with_columns(__omitted=(excused + (omitted or "")).replace("", None))
         faults = describe(judged.failures, raw, self._source)
         is_rejected = grades >= REJECT
         rejected = []
@@ -112,7 +123,6 @@ class _Screening:
             grade = pl.lit(REJECT, pl.Int8).alias(SEVERITY)
             rejected.append(lines.select(RECORD, grade, malformed_text()))
             faults.append(describe_malformed(lines))
-        omitted = "".join(marker(name) for name in self._omitted(raw.columns)) or None
         self._log(records, omitted)
         if faults:
             self.faults.write(found := pl.concat(faults))

@@ -23,7 +23,7 @@ class Typing:
     """Reads the columns of one source in their declared types."""
 
     def __init__(self, source: Source, timezone: str) -> None:
-        self._source = source
+        self._source, self._nulls = source, [*source.nulls, *source.unchanged]
         self._kinds, self._kinds_with_semicolons = (
             {name: _kind(source, name, timezone, semicolons) for name in source.columns}
             for semicolons in (False, True)
@@ -31,6 +31,11 @@ class Typing:
 
     def read(self, raw: pl.DataFrame) -> tuple[pl.DataFrame, list[FailedTest]]:
         """Every declared column, typed, and the values that are left NULL for being unreadable."""
+        values, failures = self.parse(raw)
+        return self._filled(values, raw.columns, failures), failures
+
+    def parse(self, raw: pl.DataFrame) -> tuple[pl.DataFrame, list[FailedTest]]:
+        """The same, before defaults stand in for missing values."""
         given = {
             column.name: self._prepared(column) for column in raw if column.name in self._kinds
         }
@@ -43,7 +48,7 @@ class Typing:
             if name in given and values.null_count() > given[name].null_count():
                 values = self._read_missed(kind, given[name], values, raw[RECORD], failures)
             columns.append(values)
-        return self._filled(pl.DataFrame(columns), list(given), failures), failures
+        return pl.DataFrame(columns), failures
 
     def ends_in_repeated_hour(self, raw: pl.DataFrame) -> bool:
         """Whether the records that follow are needed to tell which hour the last ones mean."""
@@ -63,7 +68,7 @@ class Typing:
         return column if is_direct else as_text(column, self._source)
 
     def _quick(self, name: str, kind: Kind, column: pl.Series | None) -> pl.Expr:
-        nulls = self._source.nulls
+        nulls = self._nulls
         if column is None:
             return pl.lit(None, kind.dtype).alias(name)
         if column.dtype == pl.String:
@@ -85,7 +90,7 @@ class Typing:
     ) -> pl.Series:
         """Try every spelling on the values that the quick way missed."""
         name = column.name
-        is_value = ~TEXT.is_in(["", *self._source.nulls])
+        is_value = ~TEXT.is_in(["", *self._nulls])
         if not isinstance(kind, Text):
             is_value &= ~TEXT.str.contains(NO_VALUE)
         rows = (column.is_not_null() & values.is_null()).arg_true()

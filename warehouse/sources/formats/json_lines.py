@@ -42,14 +42,14 @@ def read_json_lines(path: Path, source: Source) -> Iterator[Chunk]:
 
 
 def split(block: bytes, blocks: Blocks) -> pl.DataFrame:
-    """The `text` and `_line` of each line of the block that is not blank."""
+    """The `text` and `_line` of each line of the block that is not blank, or a bare `null`."""
     texts = pl.Series("text", [block.decode()]).str.head(-1).str.split("\n").explode()
     rows = texts.str.strip_suffix("\r").to_frame()
     rows = rows.with_columns(pl.int_range(pl.len()).add(blocks.line).alias(LINE))
     if blocks.line == 1 and block.lstrip().startswith((b"[", b"{\n", b"{\r")):
         raise UnreadableFile("It is a JSON document. Deliver one object a line.", line=1)
     blocks.line += rows.height
-    rows = rows.filter(TEXT.str.contains(r"\S"))
+    rows = rows.filter(~TEXT.str.contains(r"^\s*(?:null\s*)?$"))
     _check_depth(rows)
     return rows
 

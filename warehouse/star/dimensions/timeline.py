@@ -57,6 +57,7 @@ class _Timeline:
     def in_order(self) -> str:
         """A deletion comes after the record that it ties with."""
         ties = sql.qualified(self.grain.changed_at[1:] if self.is_timed else (), "r")
+        ties = [f"{column} NULLS FIRST" for column in ties]
         ties += ["(r._removed AND NOT r.__is_implied)"] if self.is_timed else []
         terms = ["r._at", *ties, "r.__at", "r.__is_implied DESC", "r._record"]
         return f"{self.member} ORDER BY {', '.join(terms)}"

@@ -23,7 +23,7 @@ class Input:
         self.is_open = grain is None
         """Whether nothing says if a later record corrects an earlier one."""
         self.grain = replace(grain or Grain(), has_groups=False)
-        is_rejected = f"r._severity >= {REJECT} OR {sql.any_null(self.grain.identity, 'r')}"
+        is_rejected = f"r._severity >= {REJECT} OR {sql.any_null(self.grain.required, 'r')}"
         listed = f"r.*, {is_rejected} AS __is_rejected"
         self.feed = replace(feed, records=feed.records.select(listed))
 

@@ -7,6 +7,7 @@ an `__outcome` in its place, where the table has to know of it.
 from collections.abc import Mapping
 
 from warehouse import sql
+from warehouse.declarations.grain import IS_BARE
 from warehouse.declarations.queries.lineage import TRACED, JoinedSource
 from warehouse.declarations.queries.plans import Plan
 from warehouse.declarations.queries.query import Query
@@ -127,6 +128,12 @@ class _Run:
                 is_deletion = own.grain.is_marked_deleted()
                 others.append(self._unrun(name, supplied[name].where(is_deletion), LEFT_OUT))
                 supplied[name] = supplied[name].where(f"NOT {is_deletion}")
+            # A deletion that lacks its values cannot go through the SQL.
+            if marked := self._is_marked_deleted(name):
+                others.append(
+                    self._unrun(name, supplied[name].where(f"{IS_BARE} AND {marked}"), None)
+                )
+            supplied[name] = supplied[name].where(f"NOT {IS_BARE}")
         is_narrow = None not in affected.values()
         relations = self._joined_sources(supplied, is_narrow)
         timed = {name: self._with_times(name, rows, relations) for name, rows in supplied.items()}
@@ -371,7 +378,16 @@ class _Run:
             )
             unjoined = changes.keep("unjoined", lost.among(eligible).without(joined))
         left_out = lost.without(unjoined) if matters else Relation()
-        return [self._unrun(name, unjoined, UNJOINED), self._unrun(name, left_out, LEFT_OUT)]
+        rows = [self._unrun(name, left_out, LEFT_OUT)]
+        if marked := self._is_marked_deleted(name):  # A deletion waits for no joined row.
+            rows.append(self._unrun(name, unjoined.where(marked), None))
+            unjoined = unjoined.where(f"NOT {marked}")
+        return [self._unrun(name, unjoined, UNJOINED), *rows]
+
+    def _is_marked_deleted(self, name: str) -> str | None:
+        """The table's own `deleted_when`, as a condition on a supplier's record."""
+        grain = self.target.grain.in_source(self.lineage.passed_on[name])
+        return grain.is_marked_deleted() if grain and grain.deleted_when else None
 
     def _unrun(self, name: str, records: Relation, outcome: str | None) -> Relation:
         """Records that make no row, with the columns that the SQL would have passed on."""

@@ -140,8 +140,7 @@ class Lookup:
 
     def stated(self, records: Relation) -> Relation:
         """The records that say something about this reference, which a deletion need not."""
-        table = self.target.table
-        if table and table.partial:
+        if self.target.grain.is_partial:
             records = records.where(f"NOT {sql.any_null(self.reference.column, 'r')}")
         for column in self.reference.column:
             records = records.where(f"NOT {self.feed.omits(column)}")

@@ -1,0 +1,67 @@
+"""Records that say nothing about some columns."""
+
+
+import pandera.polars as pa
+import pytest
+
+from tests.feeds.stars import FACT, MEMBERS, dimension, every_route, fact
+from warehouse import DeclarationError, Source
+
+KEEP = {"unchanged": ["~"]}
+
+
+@every_route
+@pytest.mark.parametrize("partial", [False, True])
+def test_a_marker_keeps_a_value_and_null_clears_it(site, route, partial):
+    fact(site, "id, amount int, note text?, at int", route, KEEP, partial=partial)
+    site.load(feed="S1,10,rush,1 / S2,20,gift,1")
+    site.load(feed="S1,~,,2 / S2,21,~,2 / S2, ~ ,~,3")
+    site.expect(FACT, "id amount note \n S1 10 . \n S2 21 gift")
+    assert site.events() == []
+
+
+@every_route
+def test_a_marker_takes_the_value_of_a_record_that_comes_late(site, route):
+    dimension(site, "id, name, city text?, at date", route, KEEP, type2=["city"])
+    site.load(feed="C1,Ann,Oslo,2025-01-01 / C1,Anne,~,2025-03-01 / C1,~,,2025-04-01")
+    site.load(feed="C1,~,Rome,2025-02-01")
+    site.expect(
+        MEMBERS,
+        """
+        name  city  valid_from
+        Anne  Oslo  -
+        Anne  Rome  02-01
+        Anne  .     04-01
+    """,
+    )
+
+
+def test_a_marker_meets_no_check_and_no_default(site):
+    columns = {"id": pa.Column(str), "tier": pa.Column(str, pa.Check.ne("~"), default="basic")}
+    fact(site, pa.DataFrameSchema(columns | {"at": pa.Column(int)}), sources=KEEP)
+    site.load(feed="S1,gold,1 / S1,~,2 / S2,gold,1 / S2,,2")
+    site.expect(FACT, "id tier \n S1 gold \n S2 basic")
+
+
+def test_a_key_cannot_be_unchanged(site):
+    fact(site, "id, amount int, at int", sources=KEEP)
+    site.load(feed="S1,10,1 / ~,11,2 / S1,12,~")
+    site.expect(FACT, "id amount \n S1 10")
+    assert site.events() == [(3, "Missing"), (4, "Missing")]
+
+
+def test_a_marker_survives_quarantine_and_replay(site):
+    columns = "id, amount int, note, at int"
+    fact(site, columns, sources=KEEP)
+    site.load(feed="S1,10,rush,1")
+    path = site.deliver("feed", "S1,1.5,~,2")
+    site.load()
+    path.unlink()
+    fact(site, columns, sources=KEEP | {"round": ["amount"]})
+    site.load({"replay": ()})
+    site.expect(FACT, "amount note \n 2 rush")
+
+
+def test_a_marker_cannot_mean_null_too():
+    with pytest.raises(DeclarationError, match="set partial=True"):
+        Source("feed", pa.DataFrameSchema({"id": pa.Column(str)}), unchanged=[""])
