@@ -35,6 +35,9 @@ columns that the record says nothing about, each as `marker` writes it.
 UNJOINED, LEFT_OUT, ABSENT = "unjoined", "left out", "absent"
 """The `__outcome` of a record that a join drops, that WHERE drops, or that a snapshot lacks."""
 
+DELETED = "deleted"
+"""That of a record which a Query is not given, since its source's `deleted_when` marks it."""
+
 
 def marker(column: str) -> str:
     return f"[{column}]"

@@ -1,6 +1,5 @@
 """Records that say nothing about some columns."""
 
-
 import pandera.polars as pa
 import pytest
 

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from warehouse import sql
-from warehouse.records import ABSENT, BARE, LEFT_OUT
+from warehouse.records import ABSENT, BARE, DELETED, LEFT_OUT
 
+_GONE = (LEFT_OUT, ABSENT, DELETED)
 IS_BARE = f"coalesce(contains(r.__omitted, '{BARE}'), FALSE)"
 
 
@@ -54,7 +55,7 @@ class Grain:
 
     def is_deletion(self, alias: str = "r") -> str:
         """Whether a record removes its key: by its mark, or by being left out or absent."""
-        is_gone = f"coalesce({alias}.__outcome IN ({sql.literals([LEFT_OUT, ABSENT])}), FALSE)"
+        is_gone = f"coalesce({alias}.__outcome IN ({sql.literals(_GONE)}), FALSE)"
         return f"({self.is_marked_deleted(alias)} OR {is_gone})"
 
     def sequence(self, alias: str = "r", direction: str = "") -> str:

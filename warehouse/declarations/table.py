@@ -15,6 +15,7 @@ from warehouse.declarations.reference import Reference
 from warehouse.declarations.rules import NotFuture, NullShare, Rule, VolumeRule
 from warehouse.declarations.source import Source
 from warehouse.layout import TRAIL
+from warehouse.records import DELETED
 
 MOST_SCREENS = 60
 """A row's screens are gathered as the bits of one integer."""
@@ -80,7 +81,11 @@ class Table(HasColumns):
         drops_overlap = not self.key and self.source.sources[0].overlap == "drop"
         # Where a marker says "unchanged", NULL is free to clear a column.
         is_partial = self.partial and not self.source.sources[0].unchanged
-        settings = self.order_columns, self.deleted_when, self.duplicates, is_partial
+        marks = self.deleted_when
+        if isinstance(query := self.source, Query) and query.lineage and self.key and not marks:
+            suppliers = [s for s in query.sources if s.name in query.lineage.suppliers]
+            marks = {"__outcome": DELETED} if any(s.deleted_when for s in suppliers) else {}
+        settings = self.order_columns, marks, self.duplicates, is_partial
         return Grain(tuple(self.key), *settings, drops_overlap=drops_overlap)
 
     @property
@@ -127,7 +132,7 @@ class Table(HasColumns):
                 )
 
     def _follow_source(self) -> None:
-        """A table with its source's key orders and deletes as that does, unless it says otherwise."""
+        """By default, a table is keyed, ordered and deleted from as its source says."""
         source = self.source
         if isinstance(source, Source) and source.key:
             self._set("key", self.key or source.key)

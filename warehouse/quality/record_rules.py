@@ -2,6 +2,7 @@
 
 from warehouse import sql
 from warehouse.declarations.grain import IS_BARE
+from warehouse.declarations.queries.query import Query
 from warehouse.declarations.rules import NotFuture, UniqueIdentifier
 from warehouse.log import clock, verdicts
 from warehouse.log.relation import Relation, together
@@ -26,8 +27,10 @@ def null_keys(batch: Batch, target: Target, records: Relation) -> Relation:
         tests.append(_ends_too_soon(batch, target, records, end))
     source, marks = target.source, target.grain.deleted_when
     others = [t.deleted_when for t in batch.star.tables if source in t.source.sources]
-    if target.table and any(
-        m and m != marks for m in [getattr(source, "deleted_when", {}), *others]
+    if (
+        target.table
+        and not isinstance(source, Query)
+        and any(m and m != marks for m in [source.deleted_when, *others])
     ):
         tests.append(_bare_deletions(target, records))
     return (

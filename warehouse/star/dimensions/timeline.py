@@ -71,7 +71,8 @@ class _Timeline:
             at = f"max(r.__at) OVER ({self.member} ORDER BY {grain.sequence()})"
         self.steps["said"] = f"""
             SELECT r.*, {at} AS _at, {grain.is_deletion()} AS _removed,
-                   r.__outcome IS NOT NULL AS __is_implied, {waits} AS __waits,
+                   r.__outcome IS NOT NULL AND NOT {grain.is_marked_deleted()} AS __is_implied,
+                   {waits} AS __waits,
                    max(r.__ended) OVER ({self.member}) AS __last_ended
             FROM {records.sorted} AS r WHERE r.__state IN ('accepted', 'unchanged')
         """

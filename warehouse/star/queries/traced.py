@@ -17,7 +17,7 @@ from warehouse.log.feed import FED
 from warehouse.log.relation import Relation, is_in, together
 from warehouse.log.scope import EVERYTHING
 from warehouse.problems import QueryFailed
-from warehouse.records import LEFT_OUT, PER_LINE, REJECT, UNJOINED
+from warehouse.records import DELETED, LEFT_OUT, PER_LINE, REJECT, UNJOINED
 from warehouse.star.dimensions.timeline import time_of
 from warehouse.star.queries.failures import QueryHalts, blamed
 from warehouse.star.queries.inputs import Input
@@ -126,7 +126,7 @@ class _Run:
             others.append(self._unrun(name, records.where(f"_severity >= {REJECT}"), None))
             if supply.left_out == "deletes" and own.grain.deleted_when:
                 is_deletion = own.grain.is_marked_deleted()
-                others.append(self._unrun(name, supplied[name].where(is_deletion), LEFT_OUT))
+                others.append(self._unrun(name, supplied[name].where(is_deletion), DELETED))
                 supplied[name] = supplied[name].where(f"NOT {is_deletion}")
             # A deletion that lacks its values cannot go through the SQL.
             if marked := self._is_marked_deleted(name):
