@@ -124,15 +124,15 @@ def test_a_key_of_two_columns(inferred):
     assert [r.column for r in site.tables["fact_counts"].references] == [("shop_id", "rack_id")]
 
 
-def test_a_repeated_key_costs_a_dimension_one_record_and_a_fact_none(inferred):
-    rows = [f"{n},x" for n in [*range(12), 0]]
+def test_a_repeated_key_costs_no_record(inferred):
+    rows = [*(f"{n},x" for n in range(12)), "0,y"]
     site = inferred(
         {
             "users.csv": " / ".join(["user_id,name", *rows]),
             "sales.csv": " / ".join(["sale_id,note", *rows]),
             "empty.csv": "a,b",
-        },
-        rejected=1,
+        }
     )
-    assert "missing or repeated in 1, which a load will reject" in site.said
+    assert site.rows("SELECT name FROM presentation.dim_user WHERE user_id = 0") == [("y",)]
+    assert site.value("SELECT count(*) FROM presentation.fact_users") == 13
     assert site.value("SELECT count(*) FROM presentation.fact_sales") == 13

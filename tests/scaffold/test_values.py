@@ -59,7 +59,7 @@ def test_types(inferred):
             "nothing": ([""], None),
         },
     )
-    assert "date_format='%d/%m/%Y' or '%m/%d/%Y'" in site.said
+    assert "--date-format '%d/%m/%Y' or --date-format '%m/%d/%Y'" in site.said
     assert site.events("column_name, value") == [("dirty", "oops")]
 
 
@@ -75,7 +75,7 @@ def test_one_column_proves_how_the_others_are_written(inferred):
 
 @pytest.mark.parametrize(("text", "separator"), [("1.234", ";"), ('"1,234"', ",")])
 def test_a_mark_that_nothing_settles(inferred, text, separator):
-    assert "decimal=','" in check(inferred, {"units": ([text, "12"],)}, separator).said
+    assert "--decimal ','" in check(inferred, {"units": ([text, "12"],)}, separator).said
 
 
 def test_awkward_headers(inferred):

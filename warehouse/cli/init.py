@@ -4,10 +4,12 @@ import codecs
 import shlex
 import textwrap
 from pathlib import Path
+from typing import Any
 
 import click
 
 from warehouse.cli.output import count_of, one_line, say
+from warehouse.declarations.date_formats import format_fault
 from warehouse.problems import WrongCall
 from warehouse.scaffold import folder
 
@@ -21,6 +23,13 @@ def _known(_context: click.Context, _option: click.Parameter, encoding: str | No
         raise click.BadParameter("try cp1252 or utf-16.") from None
 
 
+def _readable(_context: click.Context, _option: click.Parameter, forms: list[str]) -> list[str]:
+    for form in forms:
+        if fault := format_fault(form):
+            raise click.BadParameter(f"{form!r} {fault}.")
+    return forms
+
+
 @click.command()
 @click.argument("directory", metavar="DIR", type=click.Path(path_type=Path))
 @click.argument(
@@ -28,30 +37,44 @@ def _known(_context: click.Context, _option: click.Parameter, encoding: str | No
 )
 @click.option("--from", "infers", is_flag=True, help="Infer a star from these files or folders.")
 @click.option("--encoding", callback=_known, help="That of any text file which is not UTF-8.")
-def init(directory: Path, files: tuple[Path, ...], infers: bool, encoding: str | None) -> None:
+@click.option("--separator", help="What is between the fields, if not , ; | or a tab.")
+@click.option("--header/--no-header", default=None, help="Whether the files have a header line.")
+@click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, as in 1,234.")
+@click.option(
+    "--date-format",
+    "date_formats",
+    multiple=True,
+    callback=_readable,
+    help="How dates such as 03/04/25 are written: '%d/%m/%y'. It may be given again.",
+)
+def init(directory: Path, files: tuple[Path, ...], infers: bool, **hints: Any) -> None:
     """Start a project in DIR: a sample star, or a first star for your own files."""
-    if infers != bool(files) or (encoding and not infers):
+    if infers != bool(files) or not (infers or all(v in (None, ()) for v in hints.values())):
         raise WrongCall("Name the folder, then your files: warehouse init DIR --from FILE...")
     folder.check_room(directory)
-    kept = folder.write(directory, _inferred(files, encoding) if infers else folder.sample())
+    kept = folder.write(directory, _inferred(files, hints) if infers else folder.sample())
     what = "a first star" if infers else "the sample star"
     say(f"Wrote {what} to {directory.absolute()}.", colour="green", bold=True)
     if kept:
         say(f"Left as they were: {', '.join(kept)}.")
+    if infers:
+        say("To run init again with other options, name a new folder.")
     say("Check the guesses in assets/ and checks/, then:" if infers else "Next:")
     if directory.resolve() != Path.cwd():
         say(f"  cd {shlex.quote(str(directory))}")
     say("  warehouse load")
 
 
-def _inferred(files: tuple[Path, ...], encoding: str | None) -> folder.Files:
+def _inferred(files: tuple[Path, ...], options: dict[str, Any]) -> folder.Files:
     from warehouse.scaffold.inference import infer
     from warehouse.scaffold.profiling.sources import gather, landing
+    from warehouse.scaffold.proposal import Hints
     from warehouse.scaffold.writing.account import guesses
     from warehouse.scaffold.writing.code import project_code
 
-    sources, left_out = gather(files, encoding)
-    tables = infer(sources, lambda doing: say(f"{doing} ...", err=True))
+    hints = Hints(**options)
+    sources, left_out = gather(files, hints)
+    tables = infer(sources, hints, lambda doing: say(f"{doing} ...", err=True))
     say(err=True)
     for table in sorted(tables, key=lambda table: not table.is_dimension):
         kind = "Dimension" if table.is_dimension else "Fact"
@@ -63,7 +86,9 @@ def _inferred(files: tuple[Path, ...], encoding: str | None) -> folder.Files:
     if left_out:
         say("Left out:", colour="yellow", bold=True)
         _say_items(left_out)
-    landed = {name: path for table in sources for name, path in landing(table).items()}
+    landed = {
+        name: path for table in tables if table.files for name, path in landing(table).items()
+    }
     package = {name: path for name, path in folder.sample().items() if name == "checks/__init__.py"}
     return {**package, **project_code(tables), **landed}
 

@@ -5,22 +5,25 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from warehouse.scaffold.modelling import keys, links, shape
-from warehouse.scaffold.modelling.cutting import cut_dimensions
+from warehouse.scaffold.modelling import fact_keys, keys, links, shape
+from warehouse.scaffold.modelling.cutting import cut_dimensions, keep_every_record
 from warehouse.scaffold.modelling.roles import name_everything
 from warehouse.scaffold.profiling.column_types import choose_types
 from warehouse.scaffold.profiling.store import Store
 from warehouse.scaffold.profiling.tally import Tally
-from warehouse.scaffold.proposal import Proposal
+from warehouse.scaffold.proposal import Hints, Proposal
 
 
-def infer(tables: Sequence[Proposal], progress: Callable[[str], None]) -> list[Proposal]:
+def infer(
+    tables: Sequence[Proposal], hints: Hints, progress: Callable[[str], None]
+) -> list[Proposal]:
     """The sources' proposals, filled in from all their records, and any dimension cut from one."""
     with TemporaryDirectory() as folder, closing(Store(Path(folder))) as store:
         for table in tables:
             progress(f"Profiling {table.source}")
             store.read(table)
-            choose_types(table, {c: Tally(store.values(table, c)) for c in table.columns})
+            tallies = {c: Tally(store.values(table, c), hints.date_formats) for c in table.columns}
+            choose_types(table, tallies, hints)
             store.type(table)
             keys.find_own_key(table, store)
             if not table.key:
@@ -31,11 +34,10 @@ def infer(tables: Sequence[Proposal], progress: Callable[[str], None]) -> list[P
         for table in tables:
             if table.is_dimension:
                 keys.find_history(table, store)
-                continue
-            keys.drop_restarting_key(table, store)
-            if not table.key:
-                keys.find_joint_key(table, store)
+            else:
+                fact_keys.settle_key(table, tables, store)
         cut = [each for t in tables if not t.is_dimension for each in cut_dimensions(t, store)]
+        tables = [*tables, *(keep_every_record(t) for t in tables if t.strays)]
         shape.join_headers(tables)
         for table in tables:
             shape.judge_flow(table, store)

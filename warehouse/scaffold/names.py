@@ -14,19 +14,35 @@ def _words(choices: str) -> re.Pattern[str]:
 
 
 IDENTIFIER = re.compile(f"(?:^|_)(?:{_ID})$|^id_")
-LABEL = _words("zip|zipcode|postcode|postal|phone|telephone|mobile|fax|ssn|iban")
+LABEL = _words("zip|zipcode|postcode|postal|phone|telephone|mobile|fax|dial|ssn|iban")
+NAME = _words("name|label|title|description")
 POSITION = _words("line|seq|sequence|position|pos")
-MONEY = _words("amount|price|cost|total|revenue|paid|billed|fee|tax|balance|salary|net|gross")
+_SUMS = "amount|total|revenue|sales|paid|billed|tax|balance|net|gross|betrag|saldo|montant|importe"
+MONEY = _words(f"{_SUMS}|price|cost|fee|salary")
 QUANTITY = _words("quantity|qty|units")
+ADDITIVE = _words(f"{_SUMS}|quantity|qty|units")
 CALENDAR = re.compile("year|quarter|month|week|day|hour|minute")
 DAY = _words("date|day|dt|dob|at|on|time|timestamp")
+EDIT = _words("updated?|changed?|modified")
 CHANGE = _words("updated?|changed?|modified|valid_from|effective|as_of|snapshot")
-ASIDE = _words("birth|dob|birthdate|due|end|expiry|expires|valid_to|loaded|exported")
+ASIDE = _words(
+    "birth|dob|birthdate|born|hired?|hiredate|due|end|expiry|expires|valid_to|loaded|exported"
+)
 """A time that is not when the record's event happened."""
-PARENT = _words("parent|manager|supervisor|reports_to")
+PARENT = _words("parent|manager|mgr|supervisor|boss|reports_?to")
+STAFF = _words("employee|emp|staff|user|agent|rep|salesperson|worker")
+STAFF_ROLE = re.compile(
+    "(?:^|_)(?:employee|staff|rep|agent|manager|owner|clerk|cashier|sales_?person|driver|approver"
+    "|author|assignee|assigned_to|by)$"
+)
+"""A column such as `support_rep_id` or `approved_by`, less the word for identifier."""
+MEMBER = re.compile(
+    "(?:^|_)(?:employee|staff|user|agent|person|people|customer|client|patient|member|student"
+    "|supplier|vendor|provider|company|product|store|branch|department|category|country)$"
+)
 EVENT = re.compile(
-    "(?:^|_)(?:order|invoice|sale|transaction|payment|claim|receipt|shipment|purchase|booking"
-    "|event|visit|trip|return)(?:_header)?$"
+    "(?:^|_)(?:order|invoice|sale|transaction|txn|payment|claim|receipt|shipment|purchase|booking"
+    "|event|visit|trip|return|refund|transfer|trade|ticket)(?:_header)?$"
 )
 GENERIC = re.compile(f"{_ID}|name|label|description|title|value")
 

@@ -1,5 +1,7 @@
 """What is proposed for the user's files. Each step of the inference fills in its part."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,8 +11,20 @@ import polars as pl
 
 from warehouse.declarations.source import Source
 from warehouse.scaffold import names
+from warehouse.sources.formats.csv.dialect import SEPARATORS
 from warehouse.sources.formats.headers import fold, labels
 from warehouse.sources.formats.outline import Outline
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user says about the files, where they cannot tell it themselves."""
+
+    encoding: str | None = None
+    separator: str | None = None
+    header: bool | None = None
+    decimal: str | None = None
+    date_formats: tuple[str, ...] = ()
 
 
 @dataclass(eq=False)
@@ -25,6 +39,8 @@ class Column:
     nullable: bool = False
     is_dirty: bool = False
     """Whether a few of its values are not of its type."""
+    may_be: str | None = None
+    """`date` or `number`, for text that would be one if it had only one reading."""
     date_format: str | None = None
     distinct: int = 0
     note: str = ""
@@ -39,7 +55,8 @@ class Column:
 
     @property
     def can_identify(self) -> bool:
-        return self.dtype in (pl.String, pl.Int64, pl.Date, pl.Datetime) and not self.is_dirty
+        is_exact = self.dtype in (pl.String, pl.Int64, pl.Date, pl.Datetime)
+        return is_exact and not (self.is_dirty or self.may_be)
 
 
 @dataclass(eq=False)
@@ -51,6 +68,8 @@ class Link:
     share: float
     """Of the records that have a value, those whose value is a key of the target."""
     role: str = ""
+    nobody: list[int] = field(default_factory=list)
+    """In a hierarchy, what the top member has for a parent instead of NULL."""
 
 
 @dataclass(eq=False)
@@ -68,10 +87,12 @@ class Proposal:
     decimal: str | None = None
     notes: list[str] = field(default_factory=list)
 
+    codes: list[Column] = field(default_factory=list)
+    """The columns of unique codes, if there are too many records for that to be chance."""
     key: list[Column] = field(default_factory=list)
     key_reason: str = ""
     strays: int = 0
-    """The records whose key is missing or repeated."""
+    """The records whose key is missing, or is that of a different record."""
     changed_at: Column | None = None
     type2: list[Column] = field(default_factory=list)
 
@@ -100,7 +121,7 @@ class Proposal:
         return [
             column
             for column in self.columns
-            if column.dtype.is_numeric()
+            if (column.dtype.is_numeric() or column.may_be == "number")
             and not (
                 column in taken or column.is_identifier or names.CALENDAR.fullmatch(column.name)
             )
@@ -110,18 +131,21 @@ class Proposal:
     def measure(self) -> Column | None:
         """A number whose name says that its sum means something."""
         hints = (names.MONEY, names.QUANTITY)
-        return next((c for hint in hints for c in self.numbers if hint.search(c.name)), None)
+        typed = [column for column in self.numbers if not column.may_be]
+        return next((c for hint in hints for c in typed if hint.search(c.name)), None)
 
     def is_named_for(self, column: Column) -> bool:
         """Whether the column is this table's own identifier, to judge by the names."""
-        stem = names.stem(column.name)
-        is_own = fold(column.name) == fold(f"{self.subject}id")
-        return is_own or (
-            column.is_identifier and f"_{self.subject}".endswith(f"_{stem}".rstrip("_"))
+        subject, stem = re.split("_(?:by|per)_", self.subject)[0], names.stem(column.name)
+        if fold(column.name) in (fold(subject) * (column.dtype == pl.String), fold(f"{subject}id")):
+            return True
+        is_short = len(stem) > 2 and subject.startswith(stem) and names.MEMBER.fullmatch(subject)
+        return column.is_identifier and bool(
+            is_short or f"_{subject}".endswith(f"_{stem}".rstrip("_"))
         )
 
-    def _file_settings(self) -> dict[str, Any]:
-        """The settings with which a Source finds these columns in the files."""
+    def settings(self) -> dict[str, Any]:
+        """The settings with which a Source reads these columns from the files."""
         headers = [column.header for column in self.columns]
         folded = [fold(header) for header in headers]
         meant = [fold(column.name) for column in self.columns]
@@ -131,25 +155,20 @@ class Proposal:
             if label != column.name
             and (plain != fold(column.name) or folded.count(plain) + meant.count(plain) > 2)
         }
-        settings: dict[str, Any] = {"rename": rename} if rename else {}
-        settings |= {"sheet": self.outline.sheet} if self.outline.sheet else {}
-        settings |= {} if self.outline.has_header else {"header": False}
-        return settings | ({"encoding": self.encoding} if self.encoding != "utf-8" else {})
-
-    def settings(self) -> dict[str, Any]:
-        """The settings of its Source."""
+        separator, has_header = self.outline.separator, self.outline.has_header
         settings = {
+            "rename": rename,
+            "sheet": self.outline.sheet,
+            "separator": None if has_header and separator in [*SEPARATORS] else separator,
+            "encoding": self.encoding != "utf-8" and self.encoding,
             "decimal": self.decimal,
             "date_format": {c.name: c.date_format for c in self.columns if c.date_format},
-            "on_error": {c.name: "flag" for c in self.columns if c.is_dirty},
         }
-        return self._file_settings() | {
-            setting: value for setting, value in settings.items() if value
-        }
+        given = {name: value for name, value in settings.items() if value}
+        return given if has_header else given | {"header": False}
 
-    def as_source(self) -> Source:
-        """A source that reads the files as proposed so far."""
-        schema = pa.DataFrameSchema(
-            {c.name: pa.Column(c.dtype, nullable=True) for c in self.columns}
-        )
-        return Source(self.source, schema, **self.settings())
+    def as_source(self, dtypes: Mapping[Column, pl.DataType] | None = None) -> Source:
+        """A source that reads the files as proposed so far, or else with these types."""
+        types = {c.name: (dtypes or {}).get(c, c.dtype) for c in self.columns}
+        schema = {name: pa.Column(dtype, nullable=True) for name, dtype in types.items()}
+        return Source(self.source, pa.DataFrameSchema(schema), **self.settings())

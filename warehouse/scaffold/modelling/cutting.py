@@ -1,6 +1,7 @@
-"""Find the dimensions that a flat export repeats on each of its records."""
+"""Dimensions that are selected from the records of a fact, as from a flat export."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from warehouse.scaffold import names
 from warehouse.scaffold.profiling.store import Store
@@ -39,3 +40,11 @@ def cut_dimensions(fact: Proposal, store: Store) -> Iterator[Proposal]:
             )
             fact.links.append(Link([key], dimension, 1))
             yield dimension
+
+
+def keep_every_record(dimension: Proposal) -> Proposal:
+    """A dimension holds one record for a key. Where that leaves some out, a fact holds them all."""
+    reason = f"it keeps the records that {dimension.key[0].name} does not tell apart"
+    fact = replace(dimension, key=[], links=[], is_dimension=False, kind_reason=reason)
+    dimension.cut_from, dimension.files = fact, []
+    return fact

@@ -1,10 +1,10 @@
-"""Find what identifies a record, and what changes where a key repeats.
+"""Find what could identify a record, and what changes where a key repeats.
 
-A wrong key makes later records overwrite earlier ones, so being unique is not enough: a column
-must also look like an identifier.
+A wrong key makes later records overwrite earlier ones, so being unique is not enough. These are
+candidates: `shape` keeps a dimension's key, and `fact_keys` a fact's, only on more evidence.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import combinations, islice
 from math import prod
 
@@ -18,8 +18,10 @@ from warehouse.scaffold.proposal import Column, Proposal
 _MOST_CANDIDATES = 8
 _MOST_TRIALS = 30
 _SAMPLE = 50_000
-_CONVINCING = 100
+CONVINCING = 100
 """With fewer records, columns that are not named as identifiers may be unique by chance."""
+LIST_LENGTH = 20
+"""The same, for the codes in a list that has no dates."""
 
 
 def find_own_key(table: Proposal, store: Store) -> None:
@@ -29,24 +31,33 @@ def find_own_key(table: Proposal, store: Store) -> None:
             count = f'SELECT count(DISTINCT {column.slot}) FROM "{table.source}"'
             column.distinct = store.row(count)[0]
     first, usable = table.columns[0], [column for column in table.columns if column.distinct]
-    own = [column for column in usable if table.is_named_for(column)]
+    own = sorted(filter(table.is_named_for, usable), key=lambda c: not c.is_identifier)
     leads = first.is_identifier or first.dtype == pl.String or _is_calendar(table)
     stamps = [c for c in usable if c.is_time and not c.nullable and names.CHANGE.search(c.name)]
-    for column in own or [first] * (leads and first in usable):
+    others = [first] * (leads and first in usable)
+    if table.rows >= LIST_LENGTH and not first.is_time:
+        codes = [c for c in usable if c.distinct == table.rows and _is_code(table, c, store)]
+        table.codes = codes
+        others = others + codes if first.is_identifier else codes + others
+    for column in own or others:
         stamp = None
         if not column.nullable:
             stamp = next(
-                (c for c in stamps if _is_unique(table, [column.slot, c.slot], store)), None
+                (c for c in stamps if is_unique(table, [column.slot, c.slot], store)), None
             )
         if column.distinct == table.rows:
             table.key_reason = "unique in every record"
         elif stamp and (own or column.is_identifier):
             table.key_reason = f"it repeats, but never with the same {stamp.name}"
-        elif own and not column.nullable and _is_unique(table, [column.slot, FILE], store):
+        elif own and not column.nullable and is_unique(table, [column.slot, FILE], store):
             table.key_reason = "unique in each file; a later file's record replaces the earlier"
-        elif own and is_few(table.rows - column.distinct, table.rows):
-            table.strays = table.rows - column.distinct
-            table.key_reason = f"missing or repeated in {table.strays:,}, which a load will reject"
+        elif own and column.is_identifier and is_few(table.rows - column.distinct, table.rows):
+            slots = ", ".join(each.slot for each in table.columns)
+            different = f'SELECT count(DISTINCT hash({slots})) FROM "{table.source}"'
+            table.strays = store.row(different)[0] - column.distinct
+            table.key_reason = f"missing or repeated in {table.rows - column.distinct:,}; " + (
+                "the last counts" if table.strays else "a load rejects those exact copies"
+            )
         else:
             continue
         table.key, table.changed_at = [column], stamp if stamp is not column else None
@@ -58,20 +69,22 @@ def find_dated_key(table: Proposal, store: Store) -> None:
     own = [c for c in table.columns if c.distinct and not c.nullable and table.is_named_for(c)]
     times = [c for c in table.columns if c.is_time and c.distinct and not c.nullable]
     for time in times if own and not names.EVENT.search(table.subject) else ():
-        if _is_unique(table, [own[0].slot, time.slot], store):
+        if is_unique(table, [own[0].slot, time.slot], store):
             table.key, table.changed_at = own[:1], time
             table.key_reason = f"it repeats, but never with the same {time.name}"
             return
 
 
-def find_joint_key(table: Proposal, store: Store) -> None:
+def find_joint_key(
+    table: Proposal, store: Store, is_allowed: Callable[[Sequence[Column]], bool] = bool
+) -> None:
     """The fewest columns that are unique together, of those that could be part of a key."""
     linked = [column for link in table.links for column in link.columns]
     usable = [column for column in table.columns if column.distinct and not column.nullable]
     places = [column for column in usable if names.POSITION.search(column.name)]
     pool = [column for column in usable if column.is_identifier and column not in places]
     pool = [*pool[:1], *places, *pool[1:]]
-    if table.rows >= _CONVINCING:
+    if table.rows >= CONVINCING:
         pool += [
             c for c in usable if c in linked or (c is table.columns[0] and c.dtype == pl.String)
         ]
@@ -83,32 +96,14 @@ def find_joint_key(table: Proposal, store: Store) -> None:
         for size in (2, 3)
         for columns in combinations(pool, size)
         if prod(column.distinct for column in columns) >= table.rows
+        and is_allowed(columns)
         and (set(columns) & set(places) or _leads(table, columns) or _is_grid(table, columns))
     )
     for columns in islice(trials, _MOST_TRIALS):
-        if _is_unique(table, [column.slot for column in columns], store):
+        if is_unique(table, [column.slot for column in columns], store):
             table.key = sorted(columns, key=table.columns.index)
             table.key_reason = "unique together"
             return
-
-
-def drop_restarting_key(fact: Proposal, store: Store) -> None:
-    """Numbers that start again in each file would make a fact's records overwrite each other."""
-    others = [fact.date] if fact.date else [c for c in fact.columns if c not in fact.key]
-    if len(fact.key) != 1 or fact.changed_at or not others or fact.key[0].distinct == fact.rows:
-        return
-    differs = " AND ".join(f"min(hash({c.slot})) <> max(hash({c.slot}))" for c in others)
-    [share] = store.row(
-        f"""
-        SELECT avg(CAST(differs AS INTEGER)) FROM (
-            SELECT {differs} AS differs FROM "{fact.source}"
-            GROUP BY {fact.key[0].slot} HAVING count(*) > 1
-        )
-        """
-    )
-    if share > 0.5:
-        fact.notes.append(f"{fact.key[0].name} starts again in each file, so alone it is no key.")
-        fact.key = []
 
 
 def find_history(table: Proposal, store: Store) -> None:
@@ -116,6 +111,13 @@ def find_history(table: Proposal, store: Store) -> None:
     others = [c for c in table.columns if c not in (*table.key, table.changed_at)]
     if not table.strays and table.key[0].distinct < table.rows:
         table.type2 = store.varying(table, table.key, others)
+
+
+def _is_code(table: Proposal, column: Column, store: Store) -> bool:
+    """Whether every value is in capitals, perhaps with digits, as `NOR` and `A-17` are."""
+    fits = f"regexp_full_match({column.slot}, '[0-9]*[A-Z][A-Z0-9_-]{{0,11}}')"
+    query = f'SELECT bool_and({fits}) FROM "{table.source}"'
+    return column.dtype == pl.String and store.row(query)[0]
 
 
 def _is_calendar(table: Proposal) -> bool:
@@ -132,7 +134,7 @@ def _is_grid(table: Proposal, columns: Sequence[Column]) -> bool:
     return table.rows**2 > 20 * prod(column.distinct for column in columns)
 
 
-def _is_unique(table: Proposal, slots: list[str], store: Store) -> bool:
+def is_unique(table: Proposal, slots: list[str], store: Store) -> bool:
     listed = ", ".join(slots)
     return not any(
         store.row(

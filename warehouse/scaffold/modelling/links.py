@@ -22,10 +22,12 @@ def find_links(table: Proposal, targets: Sequence[Proposal], store: Store) -> No
         if (share := _share(table, columns, target, store))
         >= (_WITH_NAME if is_named else _WITHOUT_NAME)
     ]
-    for _, link in sorted(found, key=lambda each: (not each[0], -each[1].share)):
+    for _, link in sorted(found, key=lambda each: _rank(*each)):
         taken = (other for other in table.links if set(other.columns) >= set(link.columns))
         if not any(taken) and (link.target is table or not _reaches(link.target, table)):
             table.links.append(link)
+            if link.target is table and link.share < 1:
+                link.nobody = _nobody(table, link.columns[0], store)
     table.links.sort(key=lambda link: table.columns.index(link.columns[0]))
 
 
@@ -42,6 +44,18 @@ def align_types(tables: Sequence[Proposal]) -> None:
     ]:
         for column in odd:
             column.dtype, column.note = pl.String(), "Text, like the column that it is joined to."
+
+
+def _rank(is_named: bool, link: Link) -> tuple[bool, bool, float]:
+    return not is_named, not link.target.is_named_for(link.target.key[0]), -link.share
+
+
+def _nobody(table: Proposal, parent: Column, store: Store) -> list[int]:
+    """Which of 0 and -1 stand for no parent."""
+    values = f"FILTER ({parent.slot} IN (0, -1) AND {parent.slot} < lowest)"
+    lowest = f'SELECT *, min({table.key[0].slot}) OVER () AS lowest FROM "{table.source}"'
+    query = f"SELECT list(DISTINCT {parent.slot}) {values} FROM ({lowest})"
+    return sorted((parent.dtype == table.key[0].dtype == pl.Int64 and store.row(query)[0]) or [])
 
 
 def _candidates(table: Proposal, target: Proposal) -> Iterator[tuple[list[Column], bool]]:
@@ -63,7 +77,11 @@ def _candidates(table: Proposal, target: Proposal) -> Iterator[tuple[list[Column
         elif _is_named(column, target):
             if not (is_own_key and table.is_named_for(column)):
                 yield [column], True
-        elif column.dtype == key.dtype != pl.Int64 and column.distinct > 1 and not is_own_key:
+        elif is_own_key or column.dtype != key.dtype:
+            continue
+        elif (
+            names.STAFF.search(target.subject) and names.STAFF_ROLE.search(names.stem(column.name))
+        ) or (column.dtype != pl.Int64 and column.distinct > 1):
             yield [column], False
 
 

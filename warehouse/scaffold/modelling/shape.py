@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 
+import polars as pl
+
 from warehouse.scaffold import names
+from warehouse.scaffold.modelling.keys import LIST_LENGTH
 from warehouse.scaffold.profiling.store import Store
 from warehouse.scaffold.proposal import Column, Proposal
 
@@ -16,14 +19,6 @@ def classify(tables: Sequence[Proposal]) -> None:
     for table in tables:
         if not table.is_dimension:
             table.date = next(iter(_event_times(table)), None)
-            # Only a dimension is worth rejecting records for, or has versions of one key.
-            if table.strays:
-                table.notes.append(
-                    f"{table.key[0].name} is missing or repeated in {table.strays:,} of the "
-                    "records. To reject those, make it the key."
-                )
-            if table.strays or (table.changed_at and not table.is_named_for(table.key[0])):
-                table.key, table.changed_at, table.strays = [], None, 0
 
 
 def join_headers(tables: Sequence[Proposal]) -> None:
@@ -68,20 +63,34 @@ def _kind(table: Proposal, tables: Sequence[Proposal]) -> tuple[bool, str]:
     if not table.key:
         return False, "nothing identifies a member"
     referring = [t for t in tables if t is not table and any(k.target is table for k in t.links)]
-    times = _event_times(table)
-    if times and names.EVENT.search(table.subject):
+    key, is_event = table.key[0], names.EVENT.search(table.subject)
+    is_own = not table.key[1:] and table.is_named_for(key)
+    is_list = names.MEMBER.search(table.subject) or any(k.target is table for k in table.links)
+    is_dated = _event_times(table) or any(column.may_be == "date" for column in table.columns)
+    if is_dated and (is_event or (table.numbers and not (is_own or is_list))):
         return False, "its records are dated events"
-    for other in referring if times else ():
+    for other in referring if is_dated else ():
         link = next(link for link in other.links if link.target is table)
         is_numbered = any(names.POSITION.search(column.name) for column in other.key)
         if is_numbered and set(link.columns) < set(other.key) and not _event_times(other):
             return False, f"it is dated, and {other.source} holds its lines"
     if referring:
         return True, f"referred to by {', '.join(other.source for other in referring)}"
-    if table.key[1:] or (table.numbers and (times or table.links)) or (times and table.links):
+    is_bare = key.dtype == pl.Int64 and not names.stem(key.name)
+    is_named = is_own and (is_list or not is_bare)
+    adds_up = any(names.ADDITIVE.search(column.name) for column in table.numbers)
+    if is_event or (adds_up and (is_dated or not is_named)):
+        return False, "its records are events or measurements"
+    signs_of_fact = sum(map(bool, (table.numbers, is_dated, table.links)))
+    if table.key[1:] or (not is_list and (signs_of_fact > 1 or (is_dated and not is_named))):
         return False, "nothing refers to it"
-    if names.EVENT.search(table.subject):
-        return False, "its records are events"
+    is_described = any(c.dtype == pl.String and c is not key for c in table.columns)
+    is_code = key in table.codes or (key.is_identifier and table.rows >= LIST_LENGTH)
+    is_coded_list = is_code and is_described and not any(key in k.columns for k in table.links)
+    # A bare `id` may only number the lines of each file, unless the records have names.
+    has_names = any(names.NAME.search(c.name) for c in table.columns) and not table.numbers
+    if not (is_named or (is_own and has_names) or (is_coded_list and not is_bare)):
+        return False, "nothing is sure to identify a member"
     return True, "a list of members, though nothing refers to it"
 
 

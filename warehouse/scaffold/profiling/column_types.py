@@ -1,25 +1,29 @@
 """Choose each column's type. What could be read in two ways, or would be altered, stays text."""
 
+import re
+from contextlib import suppress
+from datetime import datetime
+
 import polars as pl
 
 from warehouse.scaffold import names
 from warehouse.scaffold.profiling.tally import (
     BOOLEAN,
     CLOCK,
-    DATES,
     DAY_FIRST,
     FORMS,
-    INSTANTS,
     INTEGERS,
     MONTH_FIRST,
     NUMBERS,
     Tally,
 )
-from warehouse.scaffold.proposal import Column, Proposal
+from warehouse.scaffold.proposal import Column, Hints, Proposal
 from warehouse.screening.types.kind import Kind
 
 MONEY = pl.Decimal(18, 2)
 _MONEY_WHOLE = 16
+_FEW_PLACES, _FRACTION = 4, pl.Decimal(18, 6)
+"""A fraction with so few places is kept exactly, with room for more in a later file."""
 _MOST_DIGITS = 38
 _MOST_PLACES = 9
 """An amount with more places than this came from a float."""
@@ -30,15 +34,15 @@ def is_few(count: int, total: int) -> bool:
     return count * (10 if count == 1 else 20) <= total
 
 
-def choose_types(table: Proposal, tallies: dict[Column, Tally]) -> None:
+def choose_types(table: Proposal, tallies: dict[Column, Tally], hints: Hints) -> None:
     """What one column proves about the decimal mark or the order of a date holds for the others."""
     amounts = [tally for column, tally in tallies.items() if not _is_code(column)]
     marks = {mark for tally in amounts if (mark := _proven_mark(tally))}
-    mark = min(marks, key=".,".index, default=None)
+    mark = min(marks, key=".,".index, default=hints.decimal)
     orders = {forms[0] in DAY_FIRST for t in tallies.values() if len(forms := _best_forms(t)) == 1}
     for column, tally in tallies.items():
         kind = tally.values and (
-            _as_time(column, tally, orders)
+            _as_time(column, tally, orders, hints)
             or _as_boolean(column, tally)
             or _as_number(column, tally, mark, table.outline.separator)
         )
@@ -83,13 +87,15 @@ def _has_points(tally: Tally) -> bool:
 
 def _best_forms(tally: Tally) -> list[str]:
     """The formats that read most of a column of dates, if it needs one."""
-    least = min(tally.missed(INSTANTS[form]) for form in FORMS)
-    if least == tally.missed(INSTANTS[None]) or not is_few(least, tally.values):
+    least = min(tally.missed(tally.instants[form]) for form in FORMS)
+    if least == tally.missed(tally.instants[None]) or not is_few(least, tally.values):
         return []
-    return [form for form in (*DAY_FIRST, *MONTH_FIRST) if tally.missed(INSTANTS[form]) == least]
+    return [
+        form for form in (*DAY_FIRST, *MONTH_FIRST) if tally.missed(tally.instants[form]) == least
+    ]
 
 
-def _as_time(column: Column, tally: Tally, orders: set[bool]) -> Kind | None:
+def _as_time(column: Column, tally: Tally, orders: set[bool], hints: Hints) -> Kind | None:
     if tally.shapes["digits"] and not names.DAY.search(column.name):
         return None
     if not tally.missed(CLOCK):
@@ -98,27 +104,49 @@ def _as_time(column: Column, tally: Tally, orders: set[bool]) -> Kind | None:
     forms = _best_forms(tally)
     if len(forms) > 1 and len(orders) == 1:
         forms = [form for form in forms if (form in DAY_FIRST) in orders]
-    if len(forms) > 1:
-        column.note = (
-            f"Text, since {_shown(tally.example)} may be day or month first. Make it a date, and "
-            f"set date_format={forms[0]!r} or {forms[1]!r}."
-        )
+    given = [
+        form
+        for form in hints.date_formats
+        if _fits(tally, tally.instants[form])
+        and tally.missed(tally.instants[form]) < tally.missed(tally.instants[None])
+    ]
+    if len(forms := given[:1] if len(forms) != 1 and given else forms) > 1:
+        _doubt_date(column, tally.example, forms)
         return None
     form = forms[0] if forms else None
-    is_day = not tally.shapes["clock"] and tally.missed(DATES[form]) == tally.missed(INSTANTS[form])
-    kind = DATES[form] if is_day else INSTANTS[form]
+    is_day = not tally.shapes["clock"] and tally.missed(tally.dates[form]) == tally.missed(
+        tally.instants[form]
+    )
+    kind = tally.dates[form] if is_day else tally.instants[form]
     reading = tally.readings[kind]
     if reading.shapes["dated"] and (_fits(tally, kind) or tally.is_mostly("dated")):
-        column.note = (
-            f"Text, since {_shown(reading.example)} cannot be read for sure. To make it a date or "
-            "a time, set date_format= (or round=, if it is finer than a microsecond)."
-        )
+        _doubt_date(column, reading.example, _short_forms(reading.example))
     if reading.shapes["dated"] or not _fits(tally, kind):
         return None
     column.dtype, column.date_format = kind.dtype, form
-    if form:
+    if form and form not in given:
         column.note = f"Read as {form}: some dates in this source fit no other order."
     return kind
+
+
+def _doubt_date(column: Column, example: str, forms: list[str]) -> None:
+    options = " or ".join(f"--date-format '{form}'" for form in forms) or "--date-format"
+    advice = f"To make it a date, run init again with {options}."
+    if re.search(r"\.[0-9]{7}", example):
+        advice = "It is finer than a microsecond: declare it a datetime, and list it in round=."
+    column.may_be = "date"
+    column.note = f"Text, since {_shown(example)} cannot be read for sure. {advice}"
+
+
+def _short_forms(example: str) -> list[str]:
+    """The formats with a two-digit year in which this date could be written."""
+    forms, mark = [], re.findall("[-/.]|$", example)[0]
+    for order in ("dmy", "mdy", "ymd", "dby"):
+        with suppress(ValueError):
+            form = mark.join(f"%{part}" for part in order)
+            datetime.strptime(re.split("[ T](?=[0-9])", example)[0], form)
+            forms.append(form)
+    return forms
 
 
 def _as_boolean(column: Column, tally: Tally) -> Kind | None:
@@ -138,7 +166,7 @@ def _as_number(
         return None
     if not is_few(least, tally.values):
         if tally.is_mostly("figure") and not column.is_identifier:
-            example = _shown(tally.readings[NUMBERS[mark]].example)
+            column.may_be, example = "number", _shown(tally.readings[NUMBERS[mark]].example)
             column.note = f"Text, since {example} is not a plain number. A Query can convert it."
         return None
     if tally.shapes["padded"]:
@@ -154,16 +182,17 @@ def _as_number(
     reading = tally.readings[kind]
     may_group = not mark and _has_points(tally)
     if reading.missed > least or reading.shapes["figure"] or (may_group and separator == ";"):
+        column.may_be = "number"
         column.note = (
             f"Text, since {_shown(reading.example or tally.example)} cannot be read for sure. To "
-            "make it a number, set decimal=',' or decimal='.'."
+            "make it a number, run init again with --decimal ',' or --decimal '.'."
         )
         return None
     if (dtype := _number_type(column, tally, mark)) is None:
         column.note = "Text, since no type of number holds all its digits."
         return None
     if may_group and separator:
-        column.note = "A point is read as the decimal mark. If it marks thousands, set decimal=','."
+        column.note = "If its point marks thousands, run init again with --decimal ','."
     column.dtype = dtype
     return kind
 
@@ -180,6 +209,8 @@ def _number_type(column: Column, tally: Tally, mark: str | None) -> pl.DataType 
     is_exact = is_money or (given and given.is_decimal())
     if is_exact and digits.places <= MONEY.scale and digits.whole <= _MONEY_WHOLE:
         return MONEY
+    if 0 < digits.places <= _FEW_PLACES and digits.whole <= _FRACTION.precision - _FRACTION.scale:
+        return _FRACTION
     if digits.suit_float and digits.places and not (is_exact and digits.places <= _MOST_PLACES):
         return pl.Float64()
     fits = digits.whole + digits.places <= _MOST_DIGITS

@@ -10,10 +10,11 @@ import pandera.polars as pa
 
 from warehouse.problems import WrongCall
 from warehouse.scaffold import names
-from warehouse.scaffold.proposal import Column, Proposal
+from warehouse.scaffold.proposal import Column, Hints, Proposal
 from warehouse.sources.chunks import UnreadableFile
 from warehouse.sources.formats import files
 from warehouse.sources.formats.blocks import Blocks
+from warehouse.sources.formats.csv.dialect import SEPARATORS
 from warehouse.sources.formats.headers import fold
 from warehouse.sources.formats.outline import Outline, outlines
 from warehouse.sources.landing import is_passed_over, landed_files
@@ -29,30 +30,24 @@ _CLASS_NAMES = {"pa", "pl", "dt", "str", "int", "float", "bool", *dir(pa.DataFra
 """A field with one of these names would hide something that its model needs."""
 
 
-def gather(given: Sequence[Path], encoding: str | None) -> tuple[list[Proposal], list[str]]:
+def gather(given: Sequence[Path], hints: Hints) -> tuple[list[Proposal], list[str]]:
     """The sources, with every column as text; and why any file of a folder is left out."""
     groups: dict[object, Proposal] = {}
-    left_out = []
-    for path in dict.fromkeys(_files(given)):
-        try:
-            own = encoding if encoding and not _is_utf8(path) else "utf-8"
-            found = outlines(path, own)
-        except UnreadableFile as error:
-            if path in (each.absolute() for each in given):
-                raise WrongCall(refusal(path, error)) from None
-            left_out.append(refusal(path, error))
-            continue
-        for outline in found:
-            columns = _columns(outline)
-            # Two lists of `id,name` are not one, unless their files are named alike.
-            is_plain = all(names.GENERIC.fullmatch(column.name) for column in columns)
-            group = (
-                tuple(sorted(fold(column.header) for column in columns)),
-                tuple(_words(path)) if is_plain or not outline.has_header else (),
-                outline.sheet,
-                own,
-            )
-            groups.setdefault(group, Proposal("", [], outline, own, columns)).files.append(path)
+    tables, left_out = _tables(given, hints)
+    for path, encoding, outline in tables:
+        columns = _columns(outline)
+        # Two lists of `id,name` are not one, unless their files are named alike.
+        is_plain = all(names.GENERIC.fullmatch(column.name) for column in columns)
+        group = (
+            tuple(sorted(fold(column.header) for column in columns)),
+            tuple(_words(path)) if is_plain or not outline.has_header else (),
+            None
+            if outline.has_header and outline.separator in (None, *SEPARATORS)
+            else outline.separator,
+            outline.sheet,
+            encoding,
+        )
+        groups.setdefault(group, Proposal("", [], outline, encoding, columns)).files.append(path)
     if not groups:
         raise WrongCall("\n".join(["There is no file to infer a star from.", *left_out]))
     taken = set(names.IN_MODULES)
@@ -64,9 +59,32 @@ def gather(given: Sequence[Path], encoding: str | None) -> tuple[list[Proposal],
                 f"{' and '.join([*kinds.values()][:2])} have the same columns, so they are one "
                 "source. If they hold different things, give each a source of its own."
             )
-        if not table.outline.has_header:
-            table.notes.append("The first line looks like a record, so the columns are numbered.")
+        if not table.outline.has_header and hints.header is None:
+            table.notes.append(
+                "Nothing shows that the first line is a header, so it is a record and the columns "
+                "are numbered. If it is a header, run init again with --header."
+            )
     return list(groups.values()), left_out
+
+
+def _tables(
+    given: Sequence[Path], hints: Hints
+) -> tuple[list[tuple[Path, str, Outline]], list[str]]:
+    """Each table with its file and encoding; and why anything is left out."""
+    tables, left_out = [], []
+    for path in dict.fromkeys(_files(given)):
+        try:
+            encoding = hints.encoding if hints.encoding and not _is_utf8(path) else "utf-8"
+            for outline in outlines(path, encoding, hints.separator, hints.header):
+                if outline.is_notes:
+                    left_out.append(f"{path}: The sheet {outline.sheet!r} holds only notes.")
+                else:
+                    tables.append((path, encoding, outline))
+        except UnreadableFile as error:
+            if path in (each.absolute() for each in given):
+                raise WrongCall(refusal(path, error)) from None
+            left_out.append(refusal(path, error))
+    return tables, left_out
 
 
 def refusal(path: Path, error: UnreadableFile) -> str:

@@ -1,6 +1,8 @@
 """The records of every source in work files, so that none has to fit in memory."""
 
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -8,6 +10,7 @@ from typing import Any
 import duckdb
 import polars as pl
 
+from warehouse.declarations.source import Source
 from warehouse.problems import WrongCall
 from warehouse.records import RECORD
 from warehouse.scaffold.profiling.sources import refusal
@@ -38,7 +41,7 @@ class Store:
 
     def read(self, table: Proposal) -> None:
         """Keep the table's records as text, and count them."""
-        source, parts = table.as_source(), self._parts.setdefault(table, [])
+        source, parts = _first_reading(table), self._parts.setdefault(table, [])
         malformed, first = 0, ""
         for number, path in enumerate(table.files):
             try:
@@ -96,3 +99,14 @@ class Store:
     def row(self, query: str) -> Sequence[Any]:
         """The one row of a query, in which each table goes by its source's name."""
         return self._sql.execute(query).fetchall()[0]
+
+
+def _first_reading(table: Proposal) -> Source:
+    """A reader tells titles and totals from records by where the numbers and dates belong. Until
+    the types are known, the first few records say where that is."""
+    outline, rough = table.outline, {"number": pl.Decimal(38, 0), "date": pl.Date()}
+    kinds = {column: outline.kind(int(column.slot[1:]) - 1) for column in table.columns}
+    source = table.as_source({c: rough[kind] for c, kind in kinds.items() if kind in rough})
+    cells = (cell for row in outline.records for cell in row)
+    has_commas = any(re.fullmatch(r"\W*[\d. ]+,\d\d?\W*", cell) for cell in cells)
+    return replace(source, decimal=",") if outline.separator and has_commas else source

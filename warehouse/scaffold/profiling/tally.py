@@ -18,8 +18,6 @@ BOOLEAN = Boolean(pl.Boolean())
 CLOCK = TimeOfDay(pl.Time(), None, False)
 NUMBERS = {mark: Float(pl.Float64(), mark, True) for mark in (None, ".", ",")}
 INTEGERS = {mark: Exact(pl.Int64(), mark, False) for mark in NUMBERS}
-DATES = {form: Date(pl.Date(), form, False) for form in FORMS}
-INSTANTS = {form: Timestamp(pl.Datetime("us"), form, False, "UTC") for form in FORMS}
 
 _SHAPES = {
     "padded": r"^[+-]?0[0-9]+(?:\.[0-9]+)*$|^\+[0-9]{7,}$",
@@ -57,12 +55,15 @@ class Digits:
 
 
 class Tally:
-    def __init__(self, batches: Iterable[pl.DataFrame]) -> None:
+    def __init__(self, batches: Iterable[pl.DataFrame], given_forms: Iterable[str]) -> None:
         self.values = self.empty = self.spelled_null = 0
         self.example = ""
         self.shapes: Counter[str] = Counter()
         self.digits = {mark: Digits() for mark in ".,"}
-        families = (NUMBERS, INTEGERS, DATES, INSTANTS)
+        forms = (*FORMS, *given_forms)
+        self.dates = {form: Date(pl.Date(), form, False) for form in forms}
+        self.instants = {form: Timestamp(pl.Datetime("us"), form, False, "UTC") for form in forms}
+        families = (NUMBERS, INTEGERS, self.dates, self.instants)
         kinds = [BOOLEAN, CLOCK, *(kind for family in families for kind in family.values())]
         self.readings: dict[Kind, Reading] = {kind: Reading() for kind in kinds}
         for batch in batches:

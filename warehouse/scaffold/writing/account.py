@@ -9,7 +9,7 @@ def guesses(table: Proposal) -> Iterator[str]:
     if table.key:
         yield f"Key {_listed(table.key)}: {table.key_reason}."
     else:
-        yield "No key: nothing that looks like one is unique. A corrected record needs key=."
+        yield "No key: every record is kept. If records get corrected, give it key=."
     if table.changed_at:
         yield f"{table.changed_at.name} says when a record changed."
     if table.type2:
@@ -22,7 +22,7 @@ def guesses(table: Proposal) -> Iterator[str]:
         yield "No date: no column is sure to say when a record happened."
     for link in table.links:
         found = "all" if link.share == 1 else f"{int(link.share * 1000) / 10}%"
-        rest = "; the rest get placeholders" * (link.share < 1)
+        rest = "; the rest get placeholders" * (link.share < 1 and not link.nobody)
         yield f"{_listed(link.columns)} refers to {link.target.name}: {found} found there{rest}."
     if table.is_steady:
         total = f" or sum of {table.measure.name}" if table.measure else ""
