@@ -6,7 +6,6 @@ Loading, replaying, resolving and rebuilding are all this. They differ in which 
 """
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from copy import deepcopy
 from dataclasses import asdict, replace
@@ -107,14 +106,12 @@ class Load:
         if last_load and now < last_load - _CLOCK_SLACK:
             refusals.append(_clock_went_back(now, last_load))
         batch.findings.report(Place("warehouse"), refusals)
-        pool = ThreadPoolExecutor(1)
-        self._cleanup.callback(pool.shutdown, cancel_futures=True)
         self.published_shapes = deepcopy(state.shapes)
         rebuilt = rederiving.rebuilt_tables(star, options) if options.rebuild else None
-        redeclared = rederiving.prepare(batch, ledger, rebuilt, pool)
+        redeclared = rederiving.prepare(batch, ledger, rebuilt)
         self._note_moves(batch)
         last_day = last_load and batch.day_of(last_load)
-        self.steps = Steps(batch, ledger, {} if refusals else arrivals, redeclared, last_day, pool)
+        self.steps = Steps(batch, ledger, {} if refusals else arrivals, redeclared, last_day)
         return batch
 
     @once

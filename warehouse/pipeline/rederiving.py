@@ -1,7 +1,6 @@
 """Derive tables whole from the record log: to verify them, or under new declarations."""
 
 from collections.abc import Collection, Mapping
-from concurrent.futures import Executor, ThreadPoolExecutor
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -56,11 +55,10 @@ def trial(
     published, marts = deepcopy(state.shapes), dict(state.marts)
     batch = Batch(star, Options(now=last_load(session, state)), session, state, folder)
     ledger = Ledger(project, state, read_entries(session, state))
-    with ThreadPoolExecutor(1) as pool:
-        redeclared = prepare(batch, ledger, None, pool)
-        if tables is None:
-            redeclared = replace(redeclared, whole=frozenset(table.table for table in star.tables))
-        Steps(batch, ledger, {}, redeclared, None, pool).complete()
+    redeclared = prepare(batch, ledger, None)
+    if tables is None:
+        redeclared = replace(redeclared, whole=frozenset(table.table for table in star.tables))
+    Steps(batch, ledger, {}, redeclared, None).complete()
     found = {
         table.table: differences.of_table(batch, table, published.get(table.table, {}))
         for table in star.tables
@@ -113,7 +111,7 @@ def refusals(
     ]
 
 
-def prepare(batch: Batch, ledger: Ledger, rebuilt: set[str] | None, pool: Executor) -> Redeclared:
+def prepare(batch: Batch, ledger: Ledger, rebuilt: set[str] | None) -> Redeclared:
     """Fit what is stored to the declarations."""
     star, state = batch.star, batch.state
     before, marts = state.declarations, [name for name, _ in state.marts]
@@ -125,7 +123,7 @@ def prepare(batch: Batch, ledger: Ledger, rebuilt: set[str] | None, pool: Execut
     for dimension in star.dimensions if state.declarations != before or rebuilt else ():
         members.renew_special_members(batch, Target.of(dimension), star)
     if unfilled:
-        _fill_results(batch, ledger, unfilled, pool)
+        _fill_results(batch, ledger, unfilled)
     return redeclared
 
 
@@ -178,7 +176,7 @@ def last_load(reader: Reader | None, state: State) -> datetime | None:
     return reader.value(query)
 
 
-def _fill_results(batch: Batch, ledger: Ledger, tables: list[str], pool: Executor) -> None:
+def _fill_results(batch: Batch, ledger: Ledger, tables: list[str]) -> None:
     """Format 1 did not keep a Query's result. It is no change to the table that the Query feeds."""
     star, state = batch.star, batch.state
     aside = Batch(
@@ -189,7 +187,7 @@ def _fill_results(batch: Batch, ledger: Ledger, tables: list[str], pool: Executo
         batch.folder,
     )
     aside.id, aside.state = 0, state
-    steps = Steps(aside, ledger, {}, Redeclared(frozenset(tables)), None, pool)
+    steps = Steps(aside, ledger, {}, Redeclared(frozenset(tables)), None)
     for table in star.tables:
         if table.table in tables:
             target = Target.of(table)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from concurrent.futures import Executor, Future
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 
@@ -79,45 +78,28 @@ class Staged:
         )
 
 
-@dataclass(frozen=True)
-class Screening:
-    """Deliveries on their way through the screens, which need no engine and so run ahead."""
-
-    arrivals: Sequence[Arrival]
-    again: Sequence[Delivery]
-    """Published deliveries that are screened again."""
-    result: Future[Screened] | None
-
-
-def start(
-    batch: Batch, source: Source, ledger: Ledger, arrivals: Sequence[Arrival], pool: Executor
-) -> Screening:
-    again: list[Delivery] = []
-    if batch.options.replays(source.name):
-        again = _to_replay(batch, source, ledger)
-    elif batch.options.rebuild:
-        again = _read_otherwise(batch, source, ledger)
-    deliveries = [*again, *(arrival.delivery for arrival in arrivals if not arrival.failure)]
-    if not deliveries:
-        return Screening(arrivals, again, None)
-    given = source, deliveries, batch.new_folder("screened"), batch.timezone, batch.now, batch.id
-    return Screening(arrivals, again, pool.submit(screen, *given, grains_of(batch.star, source)))
-
-
-def finish(
+def stage(
     batch: Batch,
     source: Source,
     ledger: Ledger,
-    screening: Screening,
+    arrivals: Sequence[Arrival],
     fact_keys: Sequence[Sequence[str]],
 ) -> Staged:
     """`fact_keys` has the key of each fact that counts the source's records."""
+    rescreened: list[Delivery] = []
+    if batch.options.replays(source.name):
+        rescreened = _to_replay(batch, source, ledger)
+    elif batch.options.rebuild:
+        rescreened = _read_otherwise(batch, source, ledger)
     earlier = ledger.entries.get(source.name, [])
     size = sum(entry.records for entry in earlier)
     log, omittable = store.read(batch, source, size), store.omittable(batch.state, source)
-    if not screening.arrivals and not screening.again:
+    if not arrivals and not rescreened:
         return Staged(source, earlier, earlier, log, omittable=omittable)
-    screened = screening.result.result() if screening.result else Screened(None, None, {}, [])
+    screened = Screened(None, None, {}, [])
+    if deliveries := [*rescreened, *(one.delivery for one in arrivals if not one.failure)]:
+        given = batch.new_folder("screened"), batch.timezone, batch.now, batch.id
+        screened = screen(source, deliveries, *given, grains_of(batch.star, source))
     for fault in screened.file_faults:
         if fault.reason == "CheckError" and (problem := lack_of_room(fault.message, batch.folder)):
             raise problem  # The disk is at fault, not the file.
@@ -126,7 +108,7 @@ def finish(
 
     arrivals = [
         replace(a, entry=replace(a.entry, records=screened.read.get(a.entry.delivery_id, 0)))
-        for a in screening.arrivals
+        for a in arrivals
     ]
     folder, both = ledger.folder(source.name, source.files), together([log, rows], [*layout])
     entries = mark_copies(batch.session, source, folder, arrivals, both, fact_keys)
@@ -141,15 +123,15 @@ def finish(
     if copies:
         kept = rows.where(f"NOT {sql.in_deliveries(copies)}")
         kept = replace(kept, count=count - sum(screened.read[number] for number in copies))
-    if screening.again:
-        kept, departed = _rescreen(batch, source, screening.again, kept, log, reading)
+    if rescreened:
+        kept, departed = _rescreen(batch, source, rescreened, kept, log, reading)
     if kept:
         store.append(
             batch, source.name, source.columns, kept, screened.records if kept is rows else None
         )
 
     names = {entry.delivery_id: entry.source_file for entry in (*earlier, *entries)}
-    again = {delivery.id for delivery in screening.again}
+    again = {delivery.id for delivery in rescreened}
     faults = [
         fault
         for fault in screened.file_faults

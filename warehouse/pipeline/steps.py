@@ -4,7 +4,6 @@ stage a source -> derive a Query -> place a table -> check the whole star
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Executor
 from datetime import date
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -47,13 +46,13 @@ def once(step: Step) -> Step:
         done = vars(self).setdefault("_done", {})
         if failure := done.get("failure"):
             raise failure
-        if (step, args) not in done:
+        if (call := (step.__name__, args)) not in done:
             try:
-                done[step, args] = step(self, *args)
+                done[call] = step(self, *args)
             except Exception as error:
                 done["failure"] = error
                 raise
-        return done[step, args]
+        return done[call]
 
     return cast(Step, run)
 
@@ -66,14 +65,10 @@ class Steps:
         arrivals: Mapping[Source, Sequence[Arrival]],
         redeclared: Redeclared,
         last_day: date | None,
-        pool: Executor,
     ) -> None:
         self.batch, self.star, self.ledger = batch, batch.star, ledger
         self.redeclared, self.last_day = redeclared, last_day
-        self._screening = {
-            source: staging.start(batch, source, ledger, arrivals.get(source, ()), pool)
-            for source in self.star.sources
-        }
+        self.arrivals = arrivals
 
     @once
     def stage(self, source: Source) -> Staged:
@@ -81,7 +76,7 @@ class Steps:
         for earlier in star.sources[: star.sources.index(source)]:
             self.stage(earlier)  # Files get their instants in one order, whatever the caller's is.
         keys = readers.fact_keys(star, source)
-        staged = staging.finish(batch, source, self.ledger, self._screening[source], keys)
+        staged = staging.stage(batch, source, self.ledger, self.arrivals.get(source, ()), keys)
         failures = [limits.file_failure(source, fault) for fault in staged.file_faults]
         if table := readers.counting_events(star, source):
             failures += limits.rewritten_without_key(staged, table)
