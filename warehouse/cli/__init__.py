@@ -19,6 +19,10 @@ def warehouse(verbose: bool) -> None:
     """Load a Kimball star that its readers can trust. Run it in the project's folder."""
     if verbose:
         show_statements()
+    elif sys.stderr.isatty():
+        from warehouse.cli.progress import show_progress
+
+        show_progress()
 
 
 for command in (

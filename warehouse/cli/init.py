@@ -74,8 +74,7 @@ def _inferred(files: tuple[Path, ...], options: dict[str, Any]) -> folder.Files:
 
     hints = Hints(**options)
     sources, left_out = gather(files, hints)
-    tables = infer(sources, hints, lambda doing: say(f"{doing} ...", err=True))
-    say(err=True)
+    tables = infer(sources, hints)
     for table in sorted(tables, key=lambda table: not table.is_dimension):
         kind = "Dimension" if table.is_dimension else "Fact"
         size = f"{count_of(table.rows, 'record')} in {count_of(len(table.files), 'file')}"

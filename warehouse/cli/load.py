@@ -11,6 +11,7 @@ from typing import Any
 import click
 import xxhash
 
+from warehouse import progress
 from warehouse.cli import here
 from warehouse.cli.output import one_line, say
 from warehouse.cli.summary import summarize
@@ -149,22 +150,14 @@ def _run(as_json: bool, **settings: Any) -> None:
     star = here.declared_star()
     options = Options(**settings)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # A load may be cut off at any moment.
-    try:
-        outcome = run_job(star, star.project, options, _show_progress, _say_waiting)
-    finally:
-        _show_progress("")
+    with progress.step(f"warehouse {options.command}"):
+        outcome = run_job(star, star.project, options, lambda _: None, _say_waiting)
     summarize(outcome, as_json=as_json, dry_run=options.dry_run)
     if outcome.status == "blocked":
         sys.exit(1)
 
 
-def _show_progress(doing: str) -> None:
-    if sys.stderr.isatty():
-        click.echo(f"\r\x1b[K{doing}{' ...' if doing else ''}", nl=False, err=True)
-
-
 def _say_waiting() -> None:
-    _show_progress("")
     say("Waiting for another load to finish.", err=True)
 
 

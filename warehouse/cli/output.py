@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import sys
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -24,7 +25,8 @@ def one_line(text: str) -> str:
 def say(
     text: str = "", *, colour: str | None = None, bold: bool = False, err: bool = False
 ) -> None:
-    click.secho(printable(text), fg=colour, bold=bold or None, err=err)
+    # While progress is drawn, `sys.stderr` writes above it. Click's own stream would write over it.
+    click.secho(printable(text), sys.stderr if err else None, fg=colour, bold=bold or None)
 
 
 def say_json(content: object) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from warehouse import sql
+from warehouse import progress, sql
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.table import Table
 from warehouse.layout import VERSION
@@ -36,6 +36,7 @@ class Difference:
         return "; ".join(told)
 
 
+@progress.as_step("Comparing {table.table}")
 def of_table(changes: Changes, table: Table, shape: Mapping[str, Any]) -> Difference:
     """Only the columns that the table's published `shape` had are compared."""
     published = {c for part in ("columns", "references", "dates") for c in shape.get(part, ())}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 
-from warehouse import sql
+from warehouse import progress, sql
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.fact import Fact
 from warehouse.log import scope, verdicts
@@ -50,6 +50,7 @@ class Loaded:
     """The records in suspense that are a key's latest, with their values."""
 
 
+@progress.as_step("Loading {target.name}")
 def load_table(
     batch: Batch,
     target: Target,
@@ -61,6 +62,8 @@ def load_table(
     """`changed` says what the batch has done to the dimensions that are loaded already."""
     table = target.table
     assert table
+    tables = batch.star.tables
+    progress.report(progress.Counted(tables.index(table), len(tables), "tables"))
     lookups = [Lookup(batch, target, Target.of(r.dimension), r, feed) for r in table.references]
 
     def find_scope(judged: Feed, again: Relation) -> Scope:

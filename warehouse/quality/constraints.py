@@ -5,7 +5,7 @@ Each check is a query for offenders, named as text, among what this batch has to
 
 from collections.abc import Iterator
 
-from warehouse import sql
+from warehouse import progress, sql
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.fact import Bridge, Fact
 from warehouse.log.clock import BEGINNING, END
@@ -22,6 +22,7 @@ Check = tuple[str, str, str]
 """The error's reason, what is wrong with an offender, and the query."""
 
 
+@progress.as_step("Checking {target.name}")
 def check_constraints(batch: Batch, target: Target, waiting: Relation) -> None:
     """`waiting` are the records in suspense, of the keys that the batch has derived."""
     table = target.table

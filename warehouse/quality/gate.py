@@ -1,12 +1,13 @@
 """The last questions before a publish: do the marts build, and do the audits pass?"""
 
-from warehouse import sql
+from warehouse import progress, sql
 from warehouse.declarations.marts import Audit, Mart
 from warehouse.problems import QueryFailed
 from warehouse.quality.batch import Batch
 from warehouse.quality.findings import Failure, Place
 
 
+@progress.as_step("Building {mart.table}")
 def build_mart(batch: Batch, mart: Mart) -> int:
     try:
         _require_marts(batch, mart)
@@ -23,6 +24,7 @@ def _require_marts(batch: Batch, query: Mart | Audit) -> None:
             raise QueryFailed(f"It was not run, because it reads {table}, which failed.")
 
 
+@progress.as_step("Running the audit {audit.name}")
 def run_audit(batch: Batch, audit: Audit) -> None:
     screen, columns = f"audit.{audit.name}", list(batch.star.results[audit])
     try:

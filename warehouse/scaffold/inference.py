@@ -1,10 +1,11 @@
 """The steps from the user's files to a proposed star, in order."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from warehouse import progress
 from warehouse.scaffold.modelling import fact_keys, keys, links, shape
 from warehouse.scaffold.modelling.cutting import cut_dimensions, keep_every_record
 from warehouse.scaffold.modelling.roles import name_everything
@@ -14,21 +15,14 @@ from warehouse.scaffold.profiling.tally import Tally
 from warehouse.scaffold.proposal import Hints, Proposal
 
 
-def infer(
-    tables: Sequence[Proposal], hints: Hints, progress: Callable[[str], None]
-) -> list[Proposal]:
+@progress.as_step("warehouse init")
+def infer(tables: Sequence[Proposal], hints: Hints) -> list[Proposal]:
     """The sources' proposals, filled in from all their records, and any dimension cut from one."""
     with TemporaryDirectory() as folder, closing(Store(Path(folder))) as store:
         for table in tables:
-            progress(f"Profiling {table.source}")
-            store.read(table)
-            tallies = {c: Tally(store.values(table, c), hints.date_formats) for c in table.columns}
-            choose_types(table, tallies, hints)
-            store.type(table)
-            keys.find_own_key(table, store)
-            if not table.key:
-                keys.find_dated_key(table, store)
-        progress("Looking for references")
+            with progress.step(f"Reading {table.source}", table.files):
+                store.read(table)
+            _profile(table, store, hints)
         _relate(tables, store)
         shape.classify(tables)
         for table in tables:
@@ -46,6 +40,20 @@ def infer(
     return [*tables, *cut]
 
 
+@progress.as_step("Profiling {table.source}")
+def _profile(table: Proposal, store: Store, hints: Hints) -> None:
+    tallies = {}
+    for done, column in enumerate(table.columns):
+        progress.report(progress.Counted(done, len(table.columns), "columns"))
+        tallies[column] = Tally(store.values(table, column), hints.date_formats)
+    choose_types(table, tallies, hints)
+    store.type(table)
+    keys.find_own_key(table, store)
+    if not table.key:
+        keys.find_dated_key(table, store)
+
+
+@progress.as_step("Looking for references")
 def _relate(tables: Sequence[Proposal], store: Store) -> None:
     """Links help to find the keys of several columns, which may then be linked to in turn."""
     keyed = [table for table in tables if table.key]

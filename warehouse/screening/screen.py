@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from warehouse import progress
 from warehouse.declarations.columns import stored_dtype
 from warehouse.declarations.grain import Grain
 from warehouse.declarations.source import Source
@@ -53,15 +54,20 @@ def screen(
     changes = ChangeRecords(source, grains, timezone)
     reception = Reception(source, deliveries, timezone, changes.read)
     screening = _Screening(source, folder, RowChecks(source, timezone, now), changes, batch)
-    for group in reception.groups():
-        records, faults = len(screening.records), len(screening.faults)
-        try:
-            reception.faults += screening.take(group)
-        except (UnreadableFile, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            screening.records.truncate(records)
-            screening.faults.truncate(faults)
-            for delivery in group.deliveries:
-                reception.refuse(delivery, _as_refusal(error))
+    with progress.step(f"Reading {source.name}", [delivery.path for delivery in deliveries]):
+        for group in reception.groups():
+            records, faults = len(screening.records), len(screening.faults)
+            try:
+                reception.faults += screening.take(group)
+            except (
+                UnreadableFile,
+                pl.exceptions.PolarsError,
+                pl.exceptions.PanicException,
+            ) as error:
+                screening.records.truncate(records)
+                screening.faults.truncate(faults)
+                for delivery in group.deliveries:
+                    reception.refuse(delivery, _as_refusal(error))
     file_faults = sorted(reception.faults, key=lambda fault: fault.delivery.id)
     return Screened(
         screening.records.folder(), screening.faults.folder(), reception.read, file_faults

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
+from warehouse import progress
 from warehouse.disk import lack_of_room, stand_in, without
 from warehouse.engines.base import NUMBERS, SCHEMAS, Engine, Reader, Session
 from warehouse.engines.duckdb.log_files import COLUMNS, PARTS, LogFolder, Part, sealed
@@ -264,6 +265,7 @@ class DuckDBSession(DuckDBReader, Session):
         self.run("DETACH DATABASE IF EXISTS published")
         self._open_copy()
 
+    @progress.as_step("Publishing")
     def publish(self, *, compact: bool = False) -> None:
         parts = self._list_parts()
         self.run("CHECKPOINT star")

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from warehouse import progress
 from warehouse.engines.base import Session
 from warehouse.engines.trino import settings, upkeep
 from warehouse.engines.trino.address import Address
@@ -95,6 +96,7 @@ class TrinoSession(Session):
         self.claim.renew()
         self._start()
 
+    @progress.as_step("Publishing")
     def publish(self, *, compact: bool = False) -> None:
         manifest = self.draft.manifest
         views = Views(self.client, self.published, manifest)

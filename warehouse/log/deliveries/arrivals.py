@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from warehouse import progress
 from warehouse.declarations.source import Source
 from warehouse.log.deliveries.ledger import Entry, Folder, Ledger
 from warehouse.sources.chunks import UnreadableFile
@@ -38,6 +39,7 @@ class Taken:
     """Published files that have only been moved, renamed or compressed."""
 
 
+@progress.as_step("Looking for new records of {source.name}")
 def take(source: Source, ledger: Ledger, work: Path, settle: float) -> Taken:
     if source.database:
         return Taken(_extract(source, ledger, work))

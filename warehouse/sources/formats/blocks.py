@@ -9,6 +9,7 @@ from typing import IO
 import numpy as np
 from isal import igzip
 
+from warehouse import progress
 from warehouse.sources import chunks, limits
 from warehouse.sources.chunks import UnreadableFile
 
@@ -55,13 +56,17 @@ class Blocks:
 
 
 def _unpacked(path: Path, size: int) -> Iterator[bytes]:
+    total = path.stat().st_size or 1
     with path.open("rb") as file:
         if file.peek(2)[:2] != b"\x1f\x8b":
-            yield from iter(lambda: _read_to_line_end(file, size), b"")
+            while piece := _read_to_line_end(file, size):
+                progress.report(progress.Read(path, file.tell() / total))
+                yield piece
             return
         with igzip.open(file) as unpacked:
             while piece := unpacked.read(size):
                 limits.check_expansion(file.tell(), unpacked.tell())
+                progress.report(progress.Read(path, file.tell() / total))
                 yield piece
 
 

@@ -10,6 +10,7 @@ from zipfile import BadZipFile
 import polars as pl
 from python_calamine import CalamineError
 
+from warehouse import progress
 from warehouse.declarations.source import Source
 from warehouse.sources.chunks import EMPTY, LINE, Chunk, UnreadableFile
 from warehouse.sources.formats.csv.delimited import read_delimited
@@ -48,6 +49,7 @@ def read(path: Path, source: Source, lines: pl.Series | None = None) -> Iterator
             raise UnreadableFile(EMPTY)
         if _version(path) != before:
             raise UnreadableFile("It changed while it was read. Load again once it is complete.")
+    progress.report(progress.Read(path, 1))
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
+from warehouse import progress
 from warehouse.declarations.source import Source
 from warehouse.sources import chunks, limits
 from warehouse.sources.chunks import LINE, SEMICOLONS, Chunk, UnreadableFile
@@ -43,8 +44,11 @@ def read_parquet(path: Path, source: Source) -> Iterator[Chunk]:
     unpacked, packed = sizes.unpacked, path.stat().st_size
     if is_delivered:
         limits.check_repetition(packed, unpacked)
+    done, rows = 0, sum(height for height, _ in sizes.groups) or 1
     with _opened(path, every, wanted) as scan:
         for batch in _batches(_numbered(scan, LINE in own), len(wanted) + 1, sizes):
+            done += batch.height
+            progress.report(progress.Read(path, done / rows))
             lengths = _text_lengths(batch)
             unpacked += int(lengths.sum())
             if is_delivered:

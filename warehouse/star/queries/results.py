@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from warehouse import sql
+from warehouse import progress, sql
 from warehouse.declarations.queries.plans import Plan
 from warehouse.log.changes import Changes
 from warehouse.log.deliveries.ledger import read_entries
@@ -15,6 +15,7 @@ from warehouse.star.queries.inputs import Input
 from warehouse.star.target import Target
 
 
+@progress.as_step("Running the query of {target.name}")
 def refresh(
     changes: Changes, target: Target, plan: Plan, inputs: Mapping[str, Input], *, is_all: bool
 ) -> Relation:
