@@ -76,6 +76,10 @@ ADDED_TO = {
     "ledger.rescreened": _columns(
         "source VARCHAR, delivery_id BIGINT, _record BIGINT, reading VARCHAR, _batch BIGINT"
     ),
+    "ledger.correction": _columns(
+        """source VARCHAR, _record BIGINT, action VARCHAR, columns VARCHAR, delivered_as BIGINT,
+        _batch BIGINT"""
+    ),
     "ledger.future": _columns("_holder VARCHAR, day DATE, member VARCHAR, _batch BIGINT"),
     "quality.rule_verdict": _columns(
         """target_table VARCHAR, rule VARCHAR, day DATE, last_day DATE, verdict VARCHAR,

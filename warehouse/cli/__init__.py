@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from warehouse.cli import errors, init, load, report, status, ui, upkeep
+from warehouse.cli import errors, init, load, report, status, steward, ui, upkeep
 from warehouse.cli.output import say, show_statements
 from warehouse.problems import Problem
 
@@ -30,6 +30,8 @@ for command in (
     load.load,
     load.replay,
     load.resolve,
+    steward.fix,
+    steward.dismiss,
     load.rebuild,
     load.verify,
     status.status,

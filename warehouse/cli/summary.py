@@ -41,6 +41,7 @@ def _as_json(outcome: Outcome, dry_run: bool) -> dict[str, object]:
         "dry_run": dry_run,
         "batch_id": None if dry_run else outcome.batch_id,
         "files": outcome.files,
+        "corrected": outcome.corrected,
         "tables": {name: asdict(counts) for name, counts in outcome.counts.items()},
         "failures": failures,
         "not_judged": outcome.not_judged,
@@ -51,6 +52,8 @@ def _as_json(outcome: Outcome, dry_run: bool) -> dict[str, object]:
 
 def _say_headline(outcome: Outcome, dry_run: bool) -> None:
     files = count_of(outcome.files, "file")
+    if outcome.corrected:
+        files = f"a decision on {count_of(outcome.corrected, 'record')}"
     if outcome.status == "blocked":
         what = "Dry run: the batch would be" if dry_run else f"Batch {outcome.batch_id} is"
         say(f"{what} blocked. The published star is unchanged.", colour="red", bold=True)

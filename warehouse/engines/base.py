@@ -40,6 +40,10 @@ class Reader(ABC):
     def check_log(self, *, thoroughly: bool = False) -> None:  # noqa: B027
         """Raise a Problem if the record log is kept apart from the star, and has been damaged."""
 
+    def read_log(self, log: str, columns: Columns) -> str:
+        """A relation of the rows of one table of the record log."""
+        return f"ledger.{log}"
+
     def value(self, sql: str) -> Any:
         return self.rows(sql)[0][0]
 

@@ -1,7 +1,7 @@
 """One source's part of the record log: every record that it has delivered, as it was screened.
 
-The log only grows. A record that is screened again, by `replay` or by `rebuild`, gets a new entry,
-and a row in `ledger.rescreened` says that its older entries no longer count.
+The log only grows. A record that is screened again, by `replay`, `fix` or `rebuild`, gets a new
+entry, and a row in `ledger.rescreened` says that its older entries no longer count.
 """
 
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from pathlib import Path
 from warehouse import sql
 from warehouse.declarations.columns import fits
 from warehouse.declarations.source import Source
+from warehouse.engines.base import Reader
 from warehouse.log.changes import Changes
 from warehouse.log.relation import Relation
 from warehouse.log.state import State
@@ -35,15 +36,21 @@ def append(
     changes.session.append_log(table, layout, str(rows), folder)
 
 
-def read(changes: Changes, source: Source, size: int) -> Relation:
-    """The entries that count, with today's columns and types. There are at most `size`."""
+def entries(reader: Reader, state: State, source: Source, size: int) -> Relation:
+    """Every entry, with today's columns and types, whether or not a later one replaces it."""
     parts = [
-        _as_declared(changes.session.read_log(table, stored), stored, source.columns)
-        for table, stored in tables_of(changes.state, source.name)
+        _as_declared(reader.read_log(table, stored), stored, source.columns)
+        for table, stored in tables_of(state, source.name)
     ]
     if not parts or not size:
         return Relation()
-    rows = Relation(parts[0] if len(parts) == 1 else sql.union(parts), size)
+    return Relation(parts[0] if len(parts) == 1 else sql.union(parts), size)
+
+
+def read(changes: Changes, source: Source, size: int) -> Relation:
+    """The entries that count. There are at most `size`."""
+    if not (rows := entries(changes.session, changes.state, source, size)):
+        return rows
     rescreened = changes.table(RESCREENED).where(f"source = {sql.literal(source.name)}")
     if not (rescreened := changes.keep("rescreened", rescreened)):
         return rows

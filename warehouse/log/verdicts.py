@@ -5,6 +5,7 @@ could not be worked out later. A verdict either rejects, with a `reason`, or add
 """
 
 from warehouse import sql
+from warehouse.log import corrections
 from warehouse.log.changes import Changes
 from warehouse.log.relation import Relation, is_in
 from warehouse.records import REJECT
@@ -43,9 +44,14 @@ def flag(changes: Changes, target: str, rows: Relation) -> None:
 
 
 def lift(changes: Changes, target: str, records: Relation | None) -> None:
-    """Take back the rejections of these records, or of all, so that they can be judged again."""
+    """Take back the rejections of these records, or of all, so that they can be judged again.
+
+    That of a dismissed record stands.
+    """
     if records is None or records:
         among = "TRUE" if records is None else is_in(records)
+        if dismissed := corrections.decided(changes, corrections.DISMISS):
+            among += f" AND NOT {is_in(dismissed)}"
         condition = f"_holder = {sql.literal(target)} AND reason IS NOT NULL AND {among}"
         changes.retire(VERDICTS, condition, "judged again")
 

@@ -45,6 +45,7 @@ def conclude(
         dict(sorted(batch.counts.items(), key=lambda counted: not counted[0].startswith("stg_"))),
         dict(batch.findings.failed),
         reasons=[block.reason for block in blocks if not (accept and block.can_accept)],
+        corrected=batch.corrected,
         can_accept=all(block.can_accept for block in blocks),
         accepted=[block.reason for block in blocks if accept and block.can_accept],
         not_judged=[rule for rule, days in verdicts.items() if set(days) == {"not judged"}],
@@ -77,7 +78,8 @@ def conclude(
                 batch.session.drop(view)
                 del batch.state.views[view]
         views.define_views(batch, views.star_views(batch.star, batch.state))
-    why = batch.options.resolve.reason if batch.options.resolve else None
+    decision = batch.options.resolve or batch.options.correction
+    why = decision.reason if decision else None
     if outcome.accepted:
         why = _joined([f"Accepted: {accept}", *outcome.accepted])
     _record_decisions(batch, outcome)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from warehouse import sql
-from warehouse.log import verdicts
+from warehouse.log import corrections, verdicts
 from warehouse.log.current import Classified, classify
 from warehouse.log.feed import FED, Feed
 from warehouse.log.relation import Relation, together
@@ -203,8 +203,9 @@ def _turn_away(
     turned_away = records.where(is_turned_away)
     is_kept = f"r.__is_open AND r._batch NOT BETWEEN 1 AND {batch.state.pruned_through}"
     stored = intake.waiting_in(batch, QUARANTINE, target)
-    wanted = waiting.as_waiting(target, turned_away.where(is_kept), reason)
-    why = "replayed" if batch.options.replay is not None else "corrected"
+    dismissed = corrections.decided(batch, corrections.DISMISS) if turned_away else Relation()
+    wanted = waiting.as_waiting(target, turned_away.where(is_kept).without(dismissed), reason)
+    why = {"replay": "replayed", "fix": "fixed"}.get(batch.options.command, "corrected")
     waiting.update(batch, QUARANTINE, target, wanted, stored, why)
 
     as_before = turned_away.select(f"r._record, {reason} AS reason").matching(
@@ -213,7 +214,7 @@ def _turn_away(
     repeats = (
         records.where("__is_repeat OR __is_echo") if len(feed.order.placed) > 1 else Relation()
     )
-    old_news = batch.keep("old_news", together([as_before, repeats], ["_record"]))
+    old_news = batch.keep("old_news", together([as_before, repeats, dismissed], ["_record"]))
     duplicates = records.where(f"__state = 'duplicate' AND ({intake.is_arriving} OR __is_open)")
     if grain.key and grain.duplicates in ("reject", "halt"):
         failures = batch.keep("duplicates", record_rules.duplicates(target, duplicates))

@@ -13,12 +13,14 @@ from warehouse.declarations.grain import Grain
 from warehouse.declarations.source import Source
 from warehouse.disk import lack_of_room
 from warehouse.log import store
+from warehouse.log.corrections import FIX
 from warehouse.log.deliveries.arrivals import Arrival, on_hand
 from warehouse.log.deliveries.copies import mark_copies
 from warehouse.log.deliveries.ledger import DELIVERIES, Entry, Ledger
 from warehouse.log.deliveries.order import arrange
 from warehouse.log.feed import DERIVED, Feed
 from warehouse.log.relation import Relation, together
+from warehouse.pipeline.corrections import deciding, keeping
 from warehouse.pipeline.readers import grains_of
 from warehouse.quality.batch import Batch
 from warehouse.quality.findings import COLUMNS
@@ -89,6 +91,9 @@ def stage(
     rescreened: list[Delivery] = []
     if batch.options.replays(source.name):
         rescreened = _to_replay(batch, source, ledger)
+    elif batch.options.command == FIX:
+        size = sum(entry.records for entry in ledger.entries.get(source.name, []))
+        rescreened = deciding.to_screen(batch, source, store.read(batch, source, size))
     elif batch.options.rebuild:
         rescreened = _read_otherwise(batch, source, ledger)
     earlier = ledger.entries.get(source.name, [])
@@ -123,8 +128,16 @@ def stage(
     if copies:
         kept = rows.where(f"NOT {sql.in_deliveries(copies)}")
         kept = replace(kept, count=count - sum(screened.read[number] for number in copies))
+    found = batch.stage("faults", screened.faults, _FAULT_COLUMNS, count)
+    if batch.options.command == FIX:
+        deciding.refuse_failing(batch, rows, found)
     if rescreened:
         kept, departed = _rescreen(batch, source, rescreened, kept, log, reading)
+    if rescreened and batch.options.rebuild:
+        kept, decided = keeping.after_reading_again(batch, source, kept, log)
+        found = found.without(decided)
+    pairs = keeping.rewritten(earlier, entries)
+    kept, decided = keeping.in_new_versions(batch, source, kept, log, pairs)
     if kept:
         store.append(
             batch, source.name, source.columns, kept, screened.records if kept is rows else None
@@ -154,7 +167,7 @@ def stage(
         store.omittable(batch.state, source),
         arrivals,
         {number: read for number, read in screened.read.items() if number not in copies},
-        batch.stage("faults", screened.faults, _FAULT_COLUMNS, count),
+        found.without(decided),
         faults,
     )
 
@@ -175,6 +188,8 @@ def _rescreen(
         batch.copy(store.RESCREENED, listed, ["delivery_id"], **own)
         return rows, log.where(sql.in_deliveries(numbers))
     rejected = log.where(f"_severity >= {REJECT}").among(_quarantined(batch, source))
+    if batch.options.command == FIX:  # A table may have rejected a record that passed the schema.
+        rejected = log
     rows = batch.keep("replayed", rows.among(rejected))
     batch.copy(store.RESCREENED, rows, ["_record"], source=own["source"])
     return rows, batch.keep("replaced", rejected.among(rows))

@@ -20,6 +20,7 @@ from warehouse.log.deliveries.ledger import Ledger
 from warehouse.log.feed import Feed
 from warehouse.log.relation import Relation
 from warehouse.pipeline import limits, readers, staging
+from warehouse.pipeline.corrections import deciding
 from warehouse.pipeline.intake import take_in
 from warehouse.pipeline.shapes import Redeclared
 from warehouse.pipeline.staging import Staged
@@ -68,6 +69,8 @@ class Steps:
     ) -> None:
         self.batch, self.star, self.ledger = batch, batch.star, ledger
         self.redeclared, self.last_day = redeclared, last_day
+        if batch.options.correction:
+            deciding.decide(batch, batch.options.correction)
         self.arrivals = arrivals
 
     @once
@@ -154,6 +157,7 @@ class Steps:
         """Find every reason not to publish the staged star."""
         batch, star = self.batch, self.star
         self.complete()
+        deciding.refuse_quarantined(batch)
         for table in star.tables:
             check_constraints(batch, Target.of(table), self.place(table).waiting)
         batch.mart_rows = {mart.table: gate.build_mart(batch, mart) for mart in star.marts}

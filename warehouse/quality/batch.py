@@ -12,6 +12,7 @@ from warehouse.log.relation import Relation
 from warehouse.log.state import State
 from warehouse.quality.findings import Findings, Place
 from warehouse.quality.outcome import Counts
+from warehouse.quality.quarantine import Correction
 from warehouse.star.references.lookup import Lookup
 from warehouse.star.references.resolution import Resolution
 from warehouse.star.target import Target
@@ -31,6 +32,8 @@ class Options:
     """Take no new file, but screen the quarantine of these sources again (of all, if empty)."""
     resolve: Resolution | None = None
     """Take no new file, but settle a placeholder."""
+    correction: Correction | None = None
+    """Take no new file, but fix or dismiss quarantined records."""
     rebuild: bool = False
     """Derive every row again, under today's declarations."""
     tables: tuple[str, ...] = ()
@@ -44,6 +47,8 @@ class Options:
 
     @property
     def command(self) -> str:
+        if self.correction:
+            return self.correction.action
         asked = {
             "replay": self.replay is not None,
             "resolve": self.resolve,
@@ -64,6 +69,8 @@ class Batch(Changes):
         self.findings = Findings(self, options.errors, star.errors)
         self.counts: dict[str, Counts] = {}
         self.mart_rows: dict[str, int] = {}
+        self.corrected = 0
+        """How many records it fixes or dismisses."""
         self.rejected: list[Relation] = []
         """The records that this batch newly rejects, which the error limits judge."""
 

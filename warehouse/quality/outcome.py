@@ -58,6 +58,8 @@ class Outcome:
     """Volume rules that had days before them, and too little history for any."""
     differences: dict[str, str] = field(default_factory=dict)
     """For a rebuild: how each table that it changes differs, in words."""
+    corrected: int = 0
+    """How many records were fixed or dismissed."""
     events: int = 0
     rows: dict[str, int] = field(default_factory=dict)
     """How many rows each presented table has."""

@@ -1,11 +1,14 @@
 """Records as they were delivered: kept as text for quarantine, and made a file again for replay."""
 
 import json
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import polars as pl
 
+from warehouse.declarations.columns import stored_dtype
 from warehouse.declarations.source import Source
+from warehouse.records import PER_DELIVERY, PER_LINE, RECORD, marker
 from warehouse.screening.paths import path_columns
 from warehouse.screening.types.rendering import as_text
 from warehouse.sources.chunks import LINE, POINT_OR_THOUSANDS, SEMICOLONS
@@ -26,6 +29,43 @@ def delivered_text(raw: pl.DataFrame, source: Source) -> pl.Series:
 def malformed_text() -> pl.Expr:
     """The same for a line that is no record."""
     return pl.struct(pl.col("text").alias(MALFORMED)).struct.json_encode().alias("__text")
+
+
+def amend(
+    source: Source,
+    name: str,
+    records: pl.DataFrame,
+    texts: Mapping[str, str],
+    typed: Collection[str],
+    target: Path,
+) -> None:
+    """Write entries of the log, from the file called `name`, as a work file to be screened again.
+
+    `texts` are new values for some columns. The others are as they were delivered, unless they are
+    among the `typed`, or the log has kept no text. The entries must be alike in whether they have
+    text, and in the columns that they omit.
+    """
+    text, omitted = records["__text"].cast(pl.String), records["__omitted"][0] or ""
+    delivered = text.str.json_decode(pl.Struct(dict.fromkeys(source.columns, pl.String)))
+    columns = [(pl.col(RECORD) % PER_DELIVERY // PER_LINE).alias(LINE)]
+    for column, kind in source.columns.items():
+        if column in texts:
+            value = pl.lit(texts[column], pl.String)
+        elif column in typed or (text.has_nulls() and marker(column) not in omitted):
+            value = pl.col(column).cast(stored_dtype(kind))
+            value = value.dt.replace_time_zone("UTC") if kind == "TIMESTAMP" else value
+        elif marker(column) not in omitted:
+            value = pl.lit(delivered.struct.field(column))
+        elif source.schema.columns[column].required:
+            value = pl.lit(next(iter(source.unchanged or ()), None), pl.String)
+        else:
+            continue
+        columns.append(value.alias(column))
+    if text.str.contains(f'"{SEMICOLONS}":', literal=True).any():
+        columns.append(pl.lit(True).alias(SEMICOLONS))
+    records.select(columns).with_columns(path_columns(source, name)).sort(LINE).write_parquet(
+        target
+    )
 
 
 def restore(source: Source, name: str, texts: pl.DataFrame, target: Path) -> None:

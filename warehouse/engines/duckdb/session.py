@@ -103,6 +103,17 @@ class DuckDBReader(Reader):
     def check_log(self, *, thoroughly: bool = False) -> None:
         self.log.check(self.listed_parts(), thoroughly=thoroughly)
 
+    def read_log(self, log: str, columns: Columns) -> str:
+        paths = [self.log.path / part.file for part in self.listed_parts() if part.log == log]
+        return f"({self._read_parts(paths, columns)})" if paths else values(columns, [])
+
+    def _read_parts(self, paths: Iterable[Path], columns: Columns) -> str:
+        files = literals(glob.escape(str(_plain(path.parent) / path.name)) for path in paths)
+        typed = selecting(
+            {name: f"CAST({quote(name)} AS {kind})" for name, kind in columns.items()}
+        )
+        return f"SELECT {typed} FROM read_parquet([{files}], hive_partitioning = false)"
+
     def listed_parts(self) -> list[Part]:
         listed = (
             self.rows(f"SELECT {names(COLUMNS)} FROM {PARTS}") if PARTS in self.tables() else []
@@ -296,13 +307,6 @@ class DuckDBSession(DuckDBReader, Session):
         if list(parts.values()) != self.published_parts:
             self.replace(PARTS, f"SELECT * FROM {values(COLUMNS, parts.values())}")
         return parts
-
-    def _read_parts(self, paths: Iterable[Path], columns: Columns) -> str:
-        files = literals(glob.escape(str(_plain(path.parent) / path.name)) for path in paths)
-        typed = selecting(
-            {name: f"CAST({quote(name)} AS {kind})" for name, kind in columns.items()}
-        )
-        return f"SELECT {typed} FROM read_parquet([{files}], hive_partitioning = false)"
 
     def _add_part(self, log: str, path: Path) -> None:
         self.parts[path] = log, self.background.submit(sealed, log, path).result

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 
 from warehouse import sql
 from warehouse.declarations.fact import Fact
-from warehouse.log import clock
+from warehouse.log import clock, corrections
 from warehouse.log.changes import Changes
 from warehouse.log.relation import Relation
 from warehouse.records import CLEAN, FLAG, NOTE
@@ -74,6 +74,12 @@ class Placing:
             for bit, misses in enumerate(self.misses)
             if misses
         ]
+        fired_screens = [lookup.screen for lookup in self.lookups]
+        if fixed := corrections.decided(changes, corrections.FIX):
+            rows = self.rows.where(f"{sql.origin_of('r')} IN (SELECT _record FROM {fixed} AS c)")
+            bit = 1 << len(fired_screens)
+            marked.append(f"(SELECT {self.row}, {bit}, 0, NULL, {NOTE} FROM {rows} AS m)")
+            fired_screens.append("fixed")
         signature = ["fired", "graded", "flags", "grade"]
         marks = changes.scratch(
             "marks",
@@ -91,7 +97,7 @@ class Placing:
         for key, (fired, graded, flags, grade, count) in enumerate(found, clean):
             worst = max(graded, grade, FLAG if flags else CLEAN)
             screens = [f"{target.source.sources[0].name}.schema"] if graded else []
-            screens += [one.screen for bit, one in enumerate(self.lookups) if fired >> bit & 1]
+            screens += [name for bit, name in enumerate(fired_screens) if fired >> bit & 1]
             rows.append(audit_row(changes, target, key, worst, [*screens, flags]))
             self.flagged += count * (worst >= FLAG)
         changes.write("presentation.dim_audit", rows)

@@ -1,0 +1,1 @@
+"""Fix and dismiss quarantined records, and keep those decisions when their files are read again."""

@@ -1,0 +1,80 @@
+"""Pick records from the quarantine, and say what a steward wants done with them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from warehouse import sql
+from warehouse.engines.base import Reader
+from warehouse.log.corrections import DISMISS, FIX
+from warehouse.problems import WrongCall
+from warehouse.quality.waiting import QUARANTINE
+
+FILE = "(source || coalesce('/' || source_file, ''))"
+
+CAUSE = """
+    CASE WHEN starts_with(split_part(reason, ':', 2), ' ''')
+         THEN split_part(reason, ':', 1) || ': ' || split_part(reason, ''' in ', -1)
+         ELSE split_part(reason, '''', 1) END
+"""
+"""A reason without the value that it quotes, so that records which fail alike share it."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The quarantined records that meet all of these conditions."""
+
+    file: str | None = None
+    """With its source, as in `sales/1.csv`."""
+    line: int | None = None
+    cause: str | None = None
+    search: str | None = None
+    """Text that its file's name, its values or its reason have, in upper or lower case."""
+    records: tuple[int, ...] = ()
+    stamp: str | None = None
+    """What `stamp_now` gave when the steward looked. If it differs now, nothing is done."""
+
+    @classmethod
+    def at(cls, place: str) -> Self:
+        """`sales/1.csv:3` is one line, and `sales/1.csv` a whole file."""
+        place = place.removeprefix("./").removeprefix("landing/")
+        found = re.fullmatch("(.*):([0-9]{1,12})", place)
+        return cls(found[1], int(found[2])) if found else cls(place)
+
+    @property
+    def rows(self) -> str:
+        """A relation with the columns of `ledger.quarantine`."""
+        equal = {FILE: self.file, "source_line": self.line, CAUSE: self.cause}
+        tests = [f"{name} = {sql.literal(to)}" for name, to in equal.items() if to is not None]
+        if self.records:
+            tests.append(f"_record IN ({sql.literals(self.records)})")
+        if self.search:
+            wanted = f"lower({sql.literal(self.search)})"
+            texts = ("record", "reason", "source_file")
+            tests.append(sql.either(f"contains(lower({text}), {wanted})" for text in texts))
+        return f"(SELECT * FROM {QUARANTINE} WHERE {' AND '.join(['_listed', *tests])})"
+
+    def stamp_now(self, reader: Reader) -> str:
+        """Differs once any of these records has changed or gone, or another has joined them."""
+        figures = "count(*), max(_batch), sum(_record % 1000003)"
+        return "-".join(map(str, reader.rows(f"SELECT {figures} FROM {self.rows} AS q")[0]))
+
+
+@dataclass(frozen=True)
+class Correction:
+    """Fix these records, by giving some columns new text. Without `values`, dismiss them."""
+
+    selection: Selection
+    reason: str
+    values: Mapping[str, str] | None = None
+
+    def __post_init__(self) -> None:
+        if not self.reason.strip():
+            raise WrongCall("Give a reason. It is kept with the decision.")
+        if self.values is not None and not self.values:
+            raise WrongCall("A fix needs a new value for at least one column.")
+
+    @property
+    def action(self) -> str:
+        return DISMISS if self.values is None else FIX
