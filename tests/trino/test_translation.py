@@ -34,7 +34,7 @@ class Witness:
         def call(*arguments, **options):
             if method == "remove":
                 self.heard.add("SELECT 1 FROM {} WHERE {}".format(*arguments))
-            if method in ("rows", "value", "series", "scratch", "append", "replace", "define_view"):
+            if method in ("rows", "value", "scratch", "append", "replace", "define_view"):
                 self.heard.add(arguments[-1])
             return getattr(self.session, method)(*arguments, **options)
 
@@ -64,7 +64,7 @@ def declare_everything(site):
         "SELECT s.*, s.amount * r.rate AS worth FROM sales s JOIN rates r USING (currency)",
         [
             source("sales", "sale, customer text?, at time, currency, amount money"),
-            source("rates", "currency, rate float"),
+            source("rates", "currency, rate float", key="currency"),
         ],
     )
     references = [Reference(customer, "customer")]
@@ -90,9 +90,7 @@ def declare_everything(site):
 def test_everything_that_the_load_says_is_known_to_translate(tmp_path, monkeypatch):
     heard = set()
     monkeypatch.setattr(
-        DuckDB,
-        "begin",
-        lambda engine, folder, empty=False: Witness(DuckDBSession(engine, folder, empty), heard),
+        DuckDB, "begin", lambda engine, folder: Witness(DuckDBSession(engine, folder), heard)
     )
     site = Site(tmp_path)
     declare_everything(site)
@@ -112,6 +110,7 @@ def test_everything_that_the_load_says_is_known_to_translate(tmp_path, monkeypat
     site.load(regions="N, / S,N / W,S", rates="USD,2", sales="1,A,2025-01-05,EUR,7", shares="A,S,1")
     site.load({"replay": ()})
     site.load({"resolve": Resolution("customer", ("Y",), ("A",), "the same person")})
+    site.load({"rebuild": True})
     site.blocked(sales="9,A,2025-02-03,EUR,5000")
     site.load({"accept": "it is right"})
     with Witness(site.engine.read(), heard) as reader:
@@ -119,8 +118,13 @@ def test_everything_that_the_load_says_is_known_to_translate(tmp_path, monkeypat
     site.rollback()
     upkeep.prune(site.project, site.engine, dt.datetime(2999, 1, 1))
     assert len(heard) > 200
+    refused = set()
     for statement in heard:
-        translator().query(statement)
+        try:
+            translator().query(statement)
+        except Problem as problem:
+            refused.add(str(problem))
+    assert not refused
 
 
 @pytest.mark.parametrize(
