@@ -1,5 +1,6 @@
 """Run `warehouse init --from` on some exports, and load what it writes, without Dagster."""
 
+import runpy
 import sys
 from importlib import import_module
 
@@ -13,6 +14,12 @@ from warehouse.cli.init import init
 
 def _project_modules():
     return [name for name in sys.modules if name.partition(".")[0] in ("assets", "checks")]
+
+
+def run_own_test(root):
+    names = runpy.run_path(str(root / "tests" / "test_star.py"))
+    [test] = (value for name, value in names.items() if name.startswith("test_"))
+    test()
 
 
 @pytest.fixture
@@ -33,12 +40,15 @@ def exports(tmp_path):
 
 @pytest.fixture
 def inferred(tmp_path, exports, monkeypatch):
-    """The loaded project, with what init `said`. Only `rejected` records may be left out."""
+    """The loaded project, with what init `said`. Only `rejected` records may be left out.
+
+    With `is_tested`, the test that init wrote is run too.
+    """
     for name in _project_modules():
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setattr(Warehouse, "definitions", lambda self: None)
 
-    def run(files, *options, rejected=0):
+    def run(files, *options, rejected=0, is_tested=False):
         site = Site(tmp_path / "project")
         call = [str(site.root), "--from", str(exports(files)), *options]
         result = CliRunner().invoke(init, call, catch_exceptions=False)
@@ -49,6 +59,8 @@ def inferred(tmp_path, exports, monkeypatch):
         site.tables = {table.table: table for table in star.tables}
         site.load()
         assert site.value("SELECT count(*) FROM quality.quarantine") == rejected
+        if is_tested:
+            run_own_test(site.root)
         return site
 
     yield run

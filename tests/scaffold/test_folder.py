@@ -1,12 +1,16 @@
 """What `warehouse init` writes, and what it refuses."""
 
+import json
 import shutil
 import tomllib
+from importlib.metadata import PathDistribution
 from pathlib import Path
 
 import pytest
+import yaml
 from click.testing import CliRunner
 
+from tests.projects import Folder
 from warehouse.cli.init import init
 from warehouse.problems import WrongCall
 
@@ -74,3 +78,37 @@ def test_files_go_with_from(tmp_path):
     for arguments in (["--from"], [tmp_path]):
         with pytest.raises(WrongCall, match="--from FILE"):
             run(tmp_path / "new", *arguments)
+
+
+def test_the_workflow_s_test_passes_and_writes_no_data(tmp_path):
+    run(tmp_path)
+    workflow = yaml.safe_load((tmp_path / ".github/workflows/test.yml").read_text())
+    assert workflow["jobs"]["test"]["steps"][-1] == {"run": "python -m pytest"}
+    shutil.rmtree(tmp_path / "landing")  # Git ignores it.
+    assert "1 passed" in Folder(tmp_path, parts=[]).run("pytest")
+    assert not (tmp_path / "data").exists()
+
+
+@pytest.mark.parametrize(
+    ("origin", "requirement"),
+    [
+        ({}, "star-warehouse==1.2"),
+        (
+            {
+                "url": "https://me:secret@example.org/s.git",
+                "vcs_info": {"vcs": "git", "commit_id": "c0"},
+            },
+            "star-warehouse @ git+https://example.org/s.git@c0",
+        ),
+        (
+            {"url": "https://example.org/s.whl?token=secret"},
+            "star-warehouse @ https://example.org/s.whl",
+        ),
+    ],
+)
+def test_ci_installs_the_package_from_where_it_came(tmp_path, monkeypatch, origin, requirement):
+    (tmp_path / "METADATA").write_text("Version: 1.2\n")
+    (tmp_path / "direct_url.json").write_text(json.dumps(origin))
+    monkeypatch.setattr("importlib.metadata.distribution", lambda _: PathDistribution(tmp_path))
+    run(tmp_path / "new")
+    assert (tmp_path / "new/requirements.txt").read_text() == f"{requirement}\npytest\n"

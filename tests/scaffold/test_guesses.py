@@ -83,7 +83,7 @@ def test_a_few_distinct_values_make_no_key(inferred):
 
 
 def test_the_advice_to_give_a_date_format_works(inferred):
-    site = inferred({"bank.csv": BANK}, "--date-format", "%d.%m.%y")
+    site = inferred({"bank.csv": BANK}, "--date-format", "%d.%m.%y", is_tested=True)
     assert site.value("SELECT min(date_key) FROM presentation.fact_bank") == 20250303
 
 
@@ -103,7 +103,8 @@ def test_people_with_a_hire_date_are_a_dimension(inferred):
             "customers.csv": "customer_id,name,support_rep_id / 1,Acme,3 / 2,Brio,3 / 3,Coda,2",
             "agents.csv": "id,name,start_date,manager_id / 7,Di,2020-01-01,0 / 8,Ed,2021-01-01,7"
             " / 9,Fay,2021-01-02,7",
-        }
+        },
+        is_tested=True,
     )
     assert counts(site) == {"dim_employee": 3, "dim_customer": 3, "dim_agent": 3}
     assert [r.dimension.name for r in site.tables["dim_customer"].references] == ["employee"]
@@ -125,3 +126,19 @@ def test_a_list_is_keyed_by_its_code_wherever_that_stands(inferred):
     )
     keys = {name: table.key for name, table in site.tables.items()}
     assert keys == {"dim_country": ("iso3",), "dim_airport": ("iata",)}
+
+
+def test_day_first_dates_in_the_names_of_files_give_their_order(inferred):
+    site = inferred(
+        {
+            "stores_31-01-2025.csv": "store_id,city / 1,Oslo",
+            "stores_01-02-2025.csv": "store_id,city / 1,Rome",
+            "users_03-04-2025.csv": "user_id,name / 1,Ann",
+            "users_04-03-2025.csv": "user_id,name / 1,Ann",
+        },
+        is_tested=True,
+    )
+    assert site.rows("SELECT city FROM presentation.members_store WHERE store_id = 1") == [
+        ("Rome",)
+    ]
+    assert "until the source has order='%d-%m-%Y' or order='%m-%d-%Y'" in site.said

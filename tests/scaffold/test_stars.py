@@ -27,7 +27,7 @@ def references(table):
 
 
 def test_headers_and_lines(inferred):
-    site = inferred(RETAIL)
+    site = inferred(RETAIL, is_tested=True)
     assert set(site.tables) == {
         *("dim_customer", "dim_product", "dim_category", "dim_store"),
         *("fact_orders", "fact_order_lines"),
@@ -44,7 +44,7 @@ def test_headers_and_lines(inferred):
     )
     for check in (["format", "--diff"], ["check", "--select=E,F,I"]):
         options = ["--isolated", "--no-cache", "--line-length=100", "--exclude=*.md"]
-        (site.root / "warehouse").mkdir(exist_ok=True)  # So that it sorts as in the sample.
+        options += ["--config=lint.isort.known-first-party=['assets', 'checks', 'warehouse']"]
         subprocess.run([sys.executable, "-m", "ruff", *check, *options], cwd=site.root, check=True)
 
 

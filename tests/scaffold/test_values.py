@@ -87,7 +87,9 @@ def test_awkward_headers(inferred):
     ]
     values = ["2025-01-01" if header == "date" else f"v{n}" for n, header in enumerate(headers)]
     head = ",".join('"' + header.replace('"', '""') + '"' for header in headers)
-    site = inferred({'1 "import" it\'s.csv': "\n".join([head, *[",".join(values)] * 2])})
+    site = inferred(
+        {'1 "import" it\'s.csv': "\n".join([head, *[",".join(values)] * 2])}, is_tested=True
+    )
     (fact,) = site.tables.values()
     columns = ", ".join(f'CAST("{name}" AS VARCHAR)' for name in fact.columns)
     assert site.rows(f"SELECT {columns} FROM presentation.{fact.table}") == [tuple(values)] * 2
@@ -113,6 +115,7 @@ def test_formats(inferred):
             "manual.pdf": b"%PDF-1",
         },
         "--encoding=cp1252",
+        is_tested=True,
     )
     assert site.value("SELECT sum(amount) FROM presentation.fact_sales") == Decimal("10.85")
     assert site.value("SELECT sum(column_2) FROM presentation.fact_readings") == 4

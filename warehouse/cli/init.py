@@ -67,7 +67,7 @@ def init(directory: Path, files: tuple[Path, ...], infers: bool, **hints: Any) -
 
 def _inferred(files: tuple[Path, ...], options: dict[str, Any]) -> folder.Files:
     from warehouse.scaffold.inference import infer
-    from warehouse.scaffold.profiling.sources import gather, landing
+    from warehouse.scaffold.profiling.sources import gather, landed_names
     from warehouse.scaffold.proposal import Hints
     from warehouse.scaffold.writing.account import guesses
     from warehouse.scaffold.writing.code import project_code
@@ -86,7 +86,10 @@ def _inferred(files: tuple[Path, ...], options: dict[str, Any]) -> folder.Files:
         say("Left out:", colour="yellow", bold=True)
         _say_items(left_out)
     landed = {
-        name: path for table in tables if table.files for name, path in landing(table).items()
+        f"landing/{table.source}/{name}": path
+        for table in tables
+        if table.files
+        for name, path in landed_names(table).items()
     }
     package = {name: path for name, path in folder.sample().items() if name == "checks/__init__.py"}
     return {**package, **project_code(tables), **landed}

@@ -1,7 +1,11 @@
 """Write a new project's folder, without overwriting anything."""
 
+import json
+import os
+import re
 import shutil
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
 from warehouse.problems import WrongCall
@@ -15,34 +19,12 @@ _SAMPLE = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2]
 
 _FOLDERS = ("assets", "checks", "landing")
 _WORKSPACE = "workspace.yaml"
-
-_EXTRAS = {
-    "pyproject.toml": """\
-[tool.dg]
-directory_type = "project"
-
-[tool.dg.project]
-root_module = "assets"
-defs_module = "assets"
-code_location_target_module = "assets"
-""",
-    ".gitignore": "__pycache__/\n.venv/\n.tmp_dagster*/\ndata/\nlanding/\n",
-    "README.md": """\
-# A star warehouse
-
-    warehouse load      # screen the new files in landing/<source>/, and publish the star
-    warehouse status    # what is published, and what is waiting
-    warehouse ui        # the same in Dagster's UI
-
-`assets/` declares the star, and `checks/` says what a good record looks like.
-The result is `data/warehouse.duckdb`, which opens in any DuckDB client.
-""",
-}
+_EXTRAS = Path(__file__).with_name("extras")
 
 
 def sample() -> Files:
     """The health-claims star."""
-    return {
+    return {"tests/test_star.py": _EXTRAS / "test_sample.py.txt"} | {
         path.relative_to(_SAMPLE).as_posix(): path
         for name in _FOLDERS
         for path in sorted((_SAMPLE / name).rglob("*.*"))
@@ -65,23 +47,55 @@ def check_room(folder: Path) -> None:
 def write(folder: Path, files: Files) -> list[str]:
     """Write all of the project or none. Returns the files that were there, and are kept."""
     check_room(folder)
-    kept = [name for name in _EXTRAS if _is_there(folder / name)]
-    extras = {name: text for name, text in _EXTRAS.items() if name not in kept}
-    try:
-        for name, content in {**files, _WORKSPACE: _SAMPLE / _WORKSPACE, **extras}.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    files = {**files, **_extras()}
+    kept = [name for name in files if _is_there(folder / name)]
+    with ExitStack() as undo:
+        for name in files.keys() - kept:
+            path, content = folder / name, files[name]
+            for parent in reversed(path.parents):
+                if not parent.exists():
+                    parent.mkdir()
+                    undo.callback(shutil.rmtree, parent, ignore_errors=True)
+            path.touch(_mode(content), exist_ok=False)
+            undo.callback(path.unlink, missing_ok=True)
             if isinstance(content, Path):
-                (folder / name).touch(content.stat().st_mode & 0o666 | 0o600)  # Private stays so.
-                shutil.copyfile(content, folder / name)
+                shutil.copyfile(content, path)
+                os.utime(path, ns=(content.stat().st_mtime_ns,) * 2)  # For order="arrival".
             else:
-                (folder / name).write_text(content, encoding="utf-8")
-    except BaseException:
-        for name in _FOLDERS:
-            shutil.rmtree(folder / name, ignore_errors=True)
-        for name in (_WORKSPACE, *extras):
-            (folder / name).unlink(missing_ok=True)
-        raise
+                path.write_text(content, encoding="utf-8")
+        undo.pop_all()
     return kept
+
+
+def _mode(content: str | Path) -> int:
+    """The copy of a private file is private."""
+    return content.stat().st_mode & 0o666 | 0o600 if isinstance(content, Path) else 0o666
+
+
+def _extras() -> Files:
+    return {
+        _WORKSPACE: _SAMPLE / _WORKSPACE,
+        "README.md": _EXTRAS / "README.md.txt",
+        "pyproject.toml": _EXTRAS / "pyproject.toml.txt",
+        "requirements.txt": f"{_requirement()}\npytest\n",
+        ".gitignore": _EXTRAS / "gitignore.txt",
+        ".github/workflows/test.yml": _EXTRAS / "workflow.yml.txt",
+    }
+
+
+def _requirement() -> str:
+    """This package, from where it was installed, so that CI tests with the same one."""
+    from importlib.metadata import distribution
+
+    package = distribution("star-warehouse")
+    origin = json.loads(package.read_text("direct_url.json") or "{}")
+    if not origin:
+        return f"star-warehouse=={package.version}"
+    url = re.sub(r"^(https?://)[^/]*@|\?.*", r"\1", origin["url"])  # Credentials stay out.
+    if vcs := origin.get("vcs_info"):
+        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+    advice = "# CI cannot reach this machine's files. Give it a URL that it can.\n"
+    return f"{advice * origin['url'].startswith('file:')}star-warehouse @ {url}"
 
 
 def _is_there(path: Path) -> bool:

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from warehouse import progress
 from warehouse.scaffold.modelling import fact_keys, keys, links, shape
 from warehouse.scaffold.modelling.cutting import cut_dimensions, keep_every_record
+from warehouse.scaffold.modelling.order import find_order
 from warehouse.scaffold.modelling.roles import name_everything
 from warehouse.scaffold.profiling.column_types import choose_types
 from warehouse.scaffold.profiling.store import Store
@@ -35,6 +36,7 @@ def infer(tables: Sequence[Proposal], hints: Hints) -> list[Proposal]:
         shape.join_headers(tables)
         for table in tables:
             shape.judge_flow(table, store)
+            find_order(table, hints)
     links.align_types(tables)
     name_everything([*tables, *cut])
     return [*tables, *cut]

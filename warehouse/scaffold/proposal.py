@@ -85,6 +85,8 @@ class Proposal:
     cut_from: "Proposal | None" = None
     """The fact that has these columns, for a dimension with no files of its own."""
     decimal: str | None = None
+    order: str | None = None
+    """The form of the date in its files' names, where that is not year first."""
     notes: list[str] = field(default_factory=list)
 
     codes: list[Column] = field(default_factory=list)
@@ -158,6 +160,7 @@ class Proposal:
         separator, has_header = self.outline.separator, self.outline.has_header
         settings = {
             "rename": rename,
+            "order": self.order,
             "sheet": self.outline.sheet,
             "separator": None if has_header and separator in [*SEPARATORS] else separator,
             "encoding": self.encoding != "utf-8" and self.encoding,

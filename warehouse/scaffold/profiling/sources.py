@@ -93,15 +93,15 @@ def refusal(path: Path, error: UnreadableFile) -> str:
     return f"{path}: {message.replace(', or leave the file out with files=', '')}"
 
 
-def landing(table: Proposal) -> dict[str, Path]:
-    """Where each file lands. Files of one name are told apart by their folders' names."""
+def landed_names(table: Proposal) -> dict[str, Path]:
+    """Each file by its path in `landing/<source>/`. Folders tell namesakes apart."""
     is_distinct = len({path.name.lower() for path in table.files}) == len(table.files)
     shared = os.path.commonpath([path.parent for path in table.files])
     placed: dict[str, Path] = {}
     for path in table.files:
         parts = [path.name] if is_distinct else path.relative_to(shared).parts
         placed["/".join(f"_{part}_" if is_passed_over(part) else part for part in parts)] = path
-    return {f"landing/{table.source}/{name}": path for name, path in placed.items()}
+    return placed
 
 
 def _files(given: Sequence[Path]) -> Iterator[Path]:

@@ -20,6 +20,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from warehouse.scaffold import names
 from warehouse.scaffold.profiling.column_types import MONEY
 from warehouse.scaffold.proposal import Column, Proposal
+from warehouse.scaffold.writing.examples import example_lines, example_name
 from warehouse.sql import quote
 
 _WIDTH = 100
@@ -42,6 +43,7 @@ def project_code(tables: Sequence[Proposal]) -> dict[str, str]:
     templates = Environment(loader=PackageLoader(__package__), undefined=StrictUndefined)
     templates.trim_blocks = templates.lstrip_blocks = True
     templates.filters |= {"python": _python, "comment": _comment, "sql": _sql, "type": _type}
+    templates.filters |= {"example_name": example_name, "example_lines": example_lines}
     templates.globals |= {
         "zip": zip,
         "models": models,
