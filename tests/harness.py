@@ -9,6 +9,7 @@ import polars as pl
 from warehouse import Source, Warehouse
 from warehouse.engines import choose_engine
 from warehouse.pipeline import rederiving, upkeep
+from warehouse.pipeline.changing.plan import plan
 from warehouse.pipeline.load import Load
 from warehouse.quality.batch import Options
 
@@ -99,6 +100,9 @@ class Site:
         found = rederiving.verify(self.star, self.project, self.engine)
         assert not found.obstacles
         return {name: str(difference) for name, difference in found.differences.items()}
+
+    def plan(self, now=None):
+        return plan(self.star, self.project, self.engine, now)
 
     def rollback(self):
         return upkeep.rollback(self.project, self.engine)

@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from warehouse.cli import errors, init, load, report, status, steward, ui, upkeep
+from warehouse.cli import errors, init, load, plan, report, status, steward, ui, upkeep
 from warehouse.cli.output import say, show_statements
 from warehouse.problems import Problem
 
@@ -34,6 +34,7 @@ for command in (
     steward.dismiss,
     load.rebuild,
     load.verify,
+    plan.plan,
     status.status,
     errors.errors,
     report.report,

@@ -51,7 +51,7 @@ def import_assets() -> ModuleType:
         raise DeclarationError(f"{where}{cause}") from None
 
 
-def declared_star() -> "Warehouse":
+def declared_star(*, remember: bool = True) -> "Warehouse":
     from warehouse.api import Warehouse
 
     star = getattr(import_assets(), "star", None)
@@ -66,7 +66,8 @@ def declared_star() -> "Warehouse":
         "engine": star.engine,
         "sources": _patterns(star),
     }
-    Project(root()).remember("declarations", known)
+    if remember:
+        Project(root()).remember("declarations", known)
     return star
 
 

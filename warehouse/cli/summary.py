@@ -26,7 +26,7 @@ def summarize(outcome: Outcome, *, as_json: bool, dry_run: bool) -> None:
         _say_headline(outcome, dry_run)
         _say_counts(outcome)
         for name, difference in outcome.differences.items() if not outcome.reasons else ():
-            say(f"  {name}: {one_line(difference)}")
+            say(f"  {name}: {one_line(str(difference))}")
         _say_failures(outcome)
         _say_next(outcome, dry_run)
 

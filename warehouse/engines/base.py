@@ -154,3 +154,10 @@ class Engine(ABC):
 
         A caller that is going to publish holds the project's lock.
         """
+
+    @abstractmethod
+    def rehearse(self, folder: Path) -> Session:
+        """Like `begin`, for changes that are never published.
+
+        It writes nothing outside `folder`, and no writer waits for it.
+        """

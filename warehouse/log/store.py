@@ -70,10 +70,14 @@ def omittable(state: State, source: Source) -> tuple[str, ...]:
     return tuple(
         name
         for name, declared in source.schema.columns.items()
-        if source.unchanged
-        or not declared.required
-        or any(name not in layout for layout in state.logs.get(source.name, []))
+        if source.unchanged or not declared.required or name in added_columns(state, source)
     )
+
+
+def added_columns(state: State, source: Source) -> list[str]:
+    """The columns that were declared after some records had arrived."""
+    layouts = state.logs.get(source.name, [])
+    return [name for name in source.columns if any(name not in layout for layout in layouts)]
 
 
 def _as_declared(table: str, stored: sql.Columns, declared: sql.Columns) -> str:

@@ -10,7 +10,7 @@ from warehouse.log.changes import Changes
 from warehouse.log.deliveries.arrivals import Taken
 from warehouse.log.deliveries.ledger import Ledger
 from warehouse.log.relation import Relation
-from warehouse.pipeline.differences import Difference
+from warehouse.pipeline.changing import losses
 from warehouse.pipeline.migration import migrated
 from warehouse.pipeline.shapes import fingerprint
 from warehouse.pipeline.upkeep import end_set_aside, prepare_quality
@@ -18,7 +18,7 @@ from warehouse.problems import WrongCall
 from warehouse.quality import decisions, views
 from warehouse.quality.batch import Batch
 from warehouse.quality.events import gather_events, write_events
-from warehouse.quality.outcome import Outcome
+from warehouse.quality.outcome import Difference, Outcome
 from warehouse.quality.screens import all_screens
 
 _REASONS_KEPT = 20
@@ -51,12 +51,11 @@ def conclude(
         not_judged=[rule for rule, days in verdicts.items() if set(days) == {"not judged"}],
         rows={name: batch.table(f"presentation.{name}").count for name in presented}
         | batch.mart_rows,
-        differences={name: str(difference) for name, difference in differences.items()},
+        differences=differences,
     )
-    losses = [f"  - {name}: {rows}" for name, rows in differences.items() if rows.removed]
-    if losses and not (outcome.reasons or batch.options.may_lose_rows or batch.options.dry_run):
-        remedy = "Nothing was changed. To rebuild all the same, add --yes."
-        raise WrongCall("\n".join(["A rebuild would remove rows:", *losses, remedy]))
+    loses_rows = any(difference.removed for difference in differences.values())
+    if loses_rows and not (outcome.reasons or batch.options.may_lose_rows or batch.options.dry_run):
+        raise WrongCall(losses.refusal(differences))
     listed = {*(outcome.reasons or outcome.accepted)}
     outcome.causes = [block.cause for block in blocks if block.reason in listed]
     events = gather_events(batch, batch.findings)

@@ -6,13 +6,16 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
+from warehouse import sql
+from warehouse.declarations.marts import Mart
 from warehouse.declarations.star import Star
 from warehouse.engines.base import Engine, Reader, Session
 from warehouse.layout import FORMAT_VERSION
 from warehouse.log.deliveries.ledger import Ledger, read_entries
+from warehouse.log.relation import Relation
 from warehouse.log.state import State
-from warehouse.pipeline import differences, shapes
-from warehouse.pipeline.differences import Difference
+from warehouse.pipeline import shapes
+from warehouse.pipeline.changing import differences, losses
 from warehouse.pipeline.migration import migrated
 from warehouse.pipeline.shapes import Redeclared
 from warehouse.pipeline.steps import Steps
@@ -20,6 +23,7 @@ from warehouse.problems import Problem
 from warehouse.project import Project
 from warehouse.quality.batch import Batch, Options, place_of
 from warehouse.quality.findings import Failure
+from warehouse.quality.outcome import Difference
 from warehouse.star.references import members
 from warehouse.star.target import Target
 
@@ -53,28 +57,39 @@ def trial(
     """Derive these tables as of the last load, or with None all. The session is left changed."""
     state = migrated(session, folder)
     published, marts = deepcopy(state.shapes), dict(state.marts)
-    batch = Batch(star, Options(now=last_load(session, state)), session, state, folder)
+    # A time that was delivered without a zone is another instant in another zone.
+    reads_again = bool(tables) and state.timezone != star.timezone
+    options = Options(now=last_load(session, state), rebuild=reads_again)
+    batch = Batch(star, options, session, state, folder)
     ledger = Ledger(project, state, read_entries(session, state))
     redeclared = prepare(batch, ledger, None)
-    if tables is None:
-        redeclared = replace(redeclared, whole=frozenset(table.table for table in star.tables))
+    whole = {table.table for table in star.tables} if tables is None else {*tables}
+    redeclared = replace(redeclared, whole=redeclared.whole | whole)
     Steps(batch, ledger, {}, redeclared, None).complete()
     found = {
         table.table: differences.of_table(batch, table, published.get(table.table, {}))
         for table in star.tables
-        if tables is None or table.table in tables
     }
     if tables is None:
         found |= differences.of_waiting(batch)
         found |= {
-            m.table: differences.of_mart(batch, m.table, m.sql, star.results[m])
-            for m in star.marts
-            if marts.get(m.table) == m.sql
+            mart.table: _stale_rows(batch, mart)
+            for mart in star.marts
+            if marts.get(mart.table) == mart.sql
         }
     obstacles = [
         block.reason for block in batch.findings.blocks if block.cause.screen.endswith(".joins")
     ]
     return Trial({name: difference for name, difference in found.items() if difference}, obstacles)
+
+
+def _stale_rows(batch: Batch, mart: Mart) -> Difference:
+    columns = batch.star.results[mart]
+    old, new = (
+        batch.scratch("mart", f"SELECT {sql.names(columns)} FROM {rows} AS r")
+        for rows in (f"presentation.{mart.table}", f"({mart.sql})")
+    )
+    return differences.of_mart(batch, old, new, columns)
 
 
 def refusals(
@@ -95,10 +110,13 @@ def refusals(
     causes = [
         cause for cause in shapes.narrowed_types(star, state) if cause.partition(":")[0] in changed
     ]
-    if not causes:
-        found = trial(star, project, session, folder, changed).differences
-        causes = [f"{name} ({', '.join(changed[name])}): {rows}" for name, rows in found.items()]
-        session.start_over()
+    found = trial(star, project, session, folder, changed).differences
+    session.start_over()
+    if causes or found.keys() & changed.keys():
+        causes += [
+            f"{name} ({', '.join(changed.get(name, ['as a result']))}): {rows}"
+            for name, rows in found.items()
+        ]
     remedy = "Run `warehouse rebuild` to apply the new declarations to all rows, or undo them."
     return [
         Failure(
@@ -121,6 +139,9 @@ def prepare(batch: Batch, ledger: Ledger, rebuilt: set[str] | None) -> Redeclare
         shapes.drop_undeclared(batch, star, marts)
     members.add_fixed_rows(batch)
     for dimension in star.dimensions if state.declarations != before or rebuilt else ():
+        if dimension.table in (undo := state.undo[str(batch.id)])["shapes"]:
+            rows = members.special_members(batch, Target.of(dimension))
+            undo.setdefault("special members", {})[dimension.table] = rows
         members.renew_special_members(batch, Target.of(dimension), star)
     if unfilled:
         _fill_results(batch, ledger, unfilled)
@@ -138,16 +159,23 @@ def rebuilt_tables(star: Star, options: Options) -> set[str]:
 def rebuilt_differences(
     batch: Batch, published: Mapping[str, shapes.Shape]
 ) -> dict[str, Difference]:
-    if not batch.options.rebuild:
+    """How each table differs from what is published, for a rebuild or a plan."""
+    options = batch.options
+    if not (options.rebuild or options.compare):
         return {}
+    lists_losses = options.compare or not options.may_lose_rows
     found = {
-        table.table: differences.of_table(batch, table, published.get(table.table, {}))
+        table.table: differences.of_table(
+            batch, table, published.get(table.table, {}), lists_losses=lists_losses
+        )
         for table in batch.star.tables
     }
-    for table in batch.state.undo[str(batch.id)]["replaced"]:
-        if table.startswith("presentation.") and table not in batch.state.layouts:
-            count = batch.session.value(f"SELECT count(*) FROM {shapes.backup_of(table, batch.id)}")
-            found[table.partition(".")[2]] = Difference(removed=count)
+    for name in sorted(published.keys() - batch.state.shapes.keys()):
+        backup = shapes.backup_of(f"presentation.{name}", batch.id)
+        rows = Relation(backup, 1).where("_batch IS NOT NULL")
+        cause, key = sql.literal(losses.UNDECLARED), published[name]["key"]
+        lost = losses.listed(batch, rows, key, cause) if lists_losses else {}
+        found[name] = Difference(removed=batch.count(rows), lost=lost)
     return {name: difference for name, difference in found.items() if difference}
 
 

@@ -4,8 +4,9 @@ A table's *shape* is everything in the declarations that its rows depend on.
 """
 
 import json
+from contextlib import suppress
 from copy import deepcopy
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import xxhash
@@ -16,7 +17,7 @@ from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.queries.query import Query
 from warehouse.declarations.star import Star
 from warehouse.declarations.table import Table
-from warehouse.layout import BATCH, FIXED, KEY_MAP, LINEAGE, TRAIL, trail_of
+from warehouse.layout import BATCH, FIXED, FORMAT_VERSION, KEY_MAP, LINEAGE, TRAIL, trail_of
 from warehouse.log.changes import Changes
 from warehouse.log.feed import FED
 from warehouse.log.state import State
@@ -82,7 +83,41 @@ def shape_of(star: Star, table: Table) -> Shape:
 
 def changed_settings(stored: Shape, declared: Shape) -> list[str]:
     """A shape from format 1 says less, and what it does not say has not changed."""
-    return [name for name, value in declared.items() if stored.get(name, value) != value]
+    changed = [name for name, value in declared.items() if stored.get(name, value) != value]
+    if "sql" in changed and _formatted(stored["sql"]) == _formatted(declared["sql"]):
+        changed.remove("sql")
+    return changed
+
+
+def _formatted(query: str | None) -> str | None:
+    """The same text for SQL that differs only in layout, comments and the case of keywords."""
+    import sqlglot
+
+    with suppress(sqlglot.errors.SqlglotError):
+        return query and sqlglot.transpile(query, "duckdb", comments=False)[0]
+    return query
+
+
+def described_changes(star: Star, state: State) -> dict[str, str]:
+    """Each table that is new, changed or no longer declared, with the change in words."""
+    if state.format < FORMAT_VERSION:
+        from warehouse.pipeline.migration.shapes import converted
+
+        state = replace(state, shapes=converted(state))
+    changed, declared = changed_tables(star, state), {t.table: t for t in star.tables}
+    found = {name: "new" for name in declared if name not in state.shapes}
+    found |= {name: "removed" for name in state.shapes if name not in declared}
+    for name, settings in changed.items():
+        old, new = state.shapes[name]["columns"], declared[name].columns
+        told = [f"new column {column}" for column in new if column not in old]
+        told += [f"no column {column}" for column in old if column not in new]
+        told += [f"{c} was {old[c]}, is {new[c]}" for c in new if old.get(c, new[c]) != new[c]]
+        # These follow from the others, where there are any.
+        own = [s for s in settings if s not in ("columns", "sources", "grain", "is_traced")]
+        found[name] = "; ".join(
+            [f"changed {', '.join(own or settings)}"] * bool(own or not told) + told
+        )
+    return found
 
 
 def changed_tables(star: Star, state: State) -> dict[str, list[str]]:
@@ -208,7 +243,8 @@ def _ensure(changes: Changes, table: str, columns: sql.Columns, drops_columns: b
         if (new := spelled.get(old.lower(), None if drops_columns else old))
     }
     layout = {new: columns.get(new, stored[old]) for old, new in kept.items()}
-    if layout != stored:
+    # A rollback of a rebuild takes its new columns away again.
+    if layout != stored or (stored and drops_columns and columns.keys() - stored.keys()):
         _set_aside(changes, table)
         changes.ensure(table, layout, trailed=True)
         casts = {new: f"TRY_CAST({sql.quote(old)} AS {layout[new]})" for old, new in kept.items()}

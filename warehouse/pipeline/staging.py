@@ -1,12 +1,10 @@
 """Screen one source's deliveries, and write them to the record log."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 
 import polars as pl
-import xxhash
 
 from warehouse import sql
 from warehouse.declarations.grain import Grain
@@ -20,6 +18,7 @@ from warehouse.log.deliveries.ledger import DELIVERIES, Entry, Ledger
 from warehouse.log.deliveries.order import arrange
 from warehouse.log.feed import DERIVED, Feed
 from warehouse.log.relation import Relation, together
+from warehouse.pipeline.changing import rereading
 from warehouse.pipeline.corrections import deciding, keeping
 from warehouse.pipeline.readers import grains_of
 from warehouse.quality.batch import Batch
@@ -32,10 +31,6 @@ from warehouse.screening.text import restore
 from warehouse.sources.delivery import Delivery
 
 _FAULT_COLUMNS = {column: kind for column, kind in COLUMNS.items() if column != "record_id"}
-_READING = (
-    "columns rename sheet nulls unchanged date_format decimal round encoding separator header "
-    "timezone from_path zero_or_blank"
-)
 
 
 @dataclass(frozen=True)
@@ -95,16 +90,17 @@ def stage(
         size = sum(entry.records for entry in ledger.entries.get(source.name, []))
         rescreened = deciding.to_screen(batch, source, store.read(batch, source, size))
     elif batch.options.rebuild:
-        rescreened = _read_otherwise(batch, source, ledger)
+        rescreened = rereading.read_otherwise(batch.session, source, ledger, batch.timezone)
     earlier = ledger.entries.get(source.name, [])
     size = sum(entry.records for entry in earlier)
     log, omittable = store.read(batch, source, size), store.omittable(batch.state, source)
     if not arrivals and not rescreened:
         return Staged(source, earlier, earlier, log, omittable=omittable)
     screened = Screened(None, None, {}, [])
-    if deliveries := [*rescreened, *(one.delivery for one in arrivals if not one.failure)]:
-        given = batch.new_folder("screened"), batch.timezone, batch.now, batch.id
-        screened = screen(source, deliveries, *given, grains_of(batch.star, source))
+    new = [one.delivery for one in arrivals if not one.failure]
+    if rescreened or new:
+        given = batch.state, source, rescreened, new
+        screened = rereading.screen_with_old_files(partial(_screen, batch, source), *given)
     for fault in screened.file_faults:
         if fault.reason == "CheckError" and (problem := lack_of_room(fault.message, batch.folder)):
             raise problem  # The disk is at fault, not the file.
@@ -117,7 +113,7 @@ def stage(
     ]
     folder, both = ledger.folder(source.name, source.files), together([log, rows], [*layout])
     entries = mark_copies(batch.session, source, folder, arrivals, both, fact_keys)
-    reading = _reading(batch, source)
+    reading = rereading.reading_of(source, batch.timezone)
     entries = [
         replace(e, instant=batch.next_instant(), _batch=batch.id, reading=reading) for e in entries
     ]
@@ -172,6 +168,13 @@ def stage(
     )
 
 
+def _screen(
+    batch: Batch, source: Source, declared: Source, deliveries: Sequence[Delivery]
+) -> Screened:
+    given = batch.new_folder("screened"), batch.timezone, batch.now, batch.id
+    return screen(declared, deliveries, *given, grains_of(batch.star, source))
+
+
 def _rescreen(
     batch: Batch,
     source: Source,
@@ -222,23 +225,3 @@ def _to_replay(batch: Batch, source: Source, ledger: Ledger) -> list[Delivery]:
             restore(source, names[number], frame, landed[number].path)
         deliveries.append(landed[number])
     return deliveries
-
-
-def _read_otherwise(batch: Batch, source: Source, ledger: Ledger) -> list[Delivery]:
-    """The published files that are still there, and were read with other columns or settings."""
-    readings = {entry.delivery_id: entry.reading for entry in ledger.entries.get(source.name, [])}
-    readings |= dict(
-        batch.session.rows(
-            f"""
-            SELECT delivery_id, reading FROM {store.RESCREENED}
-            WHERE source = {sql.literal(source.name)} AND _record IS NULL ORDER BY _batch
-            """
-        )
-    )
-    reading = _reading(batch, source)
-    return [delivery for delivery in on_hand(source, ledger) if readings[delivery.id] != reading]
-
-
-def _reading(batch: Batch, source: Source) -> str:
-    settings = [batch.timezone, *(getattr(source, name) for name in _READING.split())]
-    return xxhash.xxh3_64_hexdigest(json.dumps(settings, default=dict).encode())

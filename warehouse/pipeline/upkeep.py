@@ -106,15 +106,22 @@ def _restore_declarations(changes: Changes) -> None:
     undo = state.undo.pop(str(changes.id), None)
     if not undo or not undo["shapes"]:  # The first batch leaves its tables, and they are empty.
         return
-    for table, layout in undo.pop("replaced").items():
+    replaced = undo.pop("replaced")
+    for table, layout in replaced.items():
         backup = backup_of(table, changes.id)
         changes.drop(table)
         session.create(table, layout)
         session.append(table, list(layout), f"SELECT {sql.names(layout)} FROM {backup}")
         session.drop(backup)
         state.layouts[table] = layout
-    for mart in dict(state.marts).keys() - dict(undo["marts"]).keys():
-        session.drop(f"presentation.{mart}")
+    for view in state.views.keys() - undo["views"].keys():
+        session.drop(view)
+    for name in {*state.shapes, *dict(state.marts)} - {*undo["shapes"], *dict(undo["marts"])}:
+        changes.drop(f"presentation.{name}")
+    for name, rows in undo.pop("special members", {}).items():
+        if (table := f"presentation.{name}") not in replaced:
+            session.remove(table, f"{name.removeprefix('dim_')}_key < 0")
+            changes.write(table, rows)
     for setting, value in undo.items():
         setattr(state, setting, value)
     views.define_views(changes, state.views)

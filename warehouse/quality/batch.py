@@ -40,6 +40,8 @@ class Options:
     """For a rebuild: only these tables, and those that refer to them."""
     may_lose_rows: bool = True
     """For a rebuild: whether to go on if it removes rows."""
+    compare: bool = False
+    """Work out how each table differs from the published one, as a rebuild always does."""
     reason: str | None = None
     """For a rebuild: why, for `quality.decision`."""
     now: datetime | None = None

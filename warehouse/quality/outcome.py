@@ -1,7 +1,9 @@
 """What became of a batch, and of each table's records."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from decimal import Decimal
+from typing import Any, NamedTuple
 
 
 class Cause(NamedTuple):
@@ -38,6 +40,54 @@ class Counts:
         return self.loaded + self.unchanged + self.superseded + self.rejected + self.suspended
 
 
+class Example(NamedTuple):
+    """One row that is `added`, `changed` or `removed`, with its values before and after."""
+
+    kind: str
+    name: str
+    """Its key, or else its file and line."""
+    old: Mapping[str, Any]
+    new: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """How a table differs from the published one."""
+
+    added: int = 0
+    changed: int = 0
+    removed: int = 0
+    examples: Sequence[Example] = ()
+    sums: Mapping[str, tuple[Any, Any]] = field(default_factory=dict)
+    """Each measure's sum before and after. Before, it is None if the column is new."""
+    lost: Mapping[str, list[str]] = field(default_factory=dict)
+    """If they were asked for: the names of all removed rows, by cause."""
+
+    def __bool__(self) -> bool:
+        return bool(self.added or self.changed or self.removed)
+
+    def __str__(self) -> str:
+        counted = {"added": self.added, "changed": self.changed, "removed": self.removed}
+        told = []
+        for kind, count in counted.items():
+            names = [example.name for example in self.examples if example.kind == kind]
+            lead = ", such as " if count > len(names) else ": "
+            told += [f"{count:,} {kind}{lead * bool(names)}{', '.join(names)}"] * bool(count)
+        told += [
+            f"sum of {column} {number(before)} -> {number(after)}"
+            for column, (before, after) in self.sums.items()
+            if number(before) != number(after)
+        ]
+        return "; ".join(told)
+
+
+def number(value: float | Decimal | None) -> str:
+    """A sum for people to read. A float's last digits depend on the order of the additions."""
+    if value is None:
+        return "none"
+    return f"{value:,.12g}" if isinstance(value, float) else f"{value:,}"
+
+
 @dataclass
 class Outcome:
     status: str
@@ -56,8 +106,8 @@ class Outcome:
     """The `reasons`, or else what was `accepted`, in the form that Dagster may keep."""
     not_judged: list[str] = field(default_factory=list)
     """Volume rules that had days before them, and too little history for any."""
-    differences: dict[str, str] = field(default_factory=dict)
-    """For a rebuild: how each table that it changes differs, in words."""
+    differences: dict[str, Difference] = field(default_factory=dict)
+    """For a rebuild or a plan: how each table that it changes differs."""
     corrected: int = 0
     """How many records were fixed or dismissed."""
     events: int = 0

@@ -62,6 +62,9 @@ class DuckDB(Engine):
     def begin(self, folder: Path) -> Session:
         return DuckDBSession(self, folder)
 
+    def rehearse(self, folder: Path) -> Session:
+        return DuckDBSession(self, folder, may_write=False)
+
 
 class DuckDBReader(Reader):
     def __init__(self, engine: DuckDB) -> None:
@@ -125,8 +128,9 @@ class DuckDBReader(Reader):
 
 
 class DuckDBSession(DuckDBReader, Session):
-    def __init__(self, engine: DuckDB, folder: Path) -> None:
+    def __init__(self, engine: DuckDB, folder: Path, *, may_write: bool = True) -> None:
         super().__init__(engine)
+        self.may_write = may_write
         self.folder, self.copy = folder, folder / "star.duckdb"
         if "?" in str(folder.resolve()):  # DuckDB cannot write below such a name, even by a link.
             with _explained(self.file):
@@ -333,9 +337,9 @@ class DuckDBSession(DuckDBReader, Session):
 
     def _open_copy(self) -> None:
         with _explained(self.file):
-            for stale in (self.copy, log_of(self.copy), draft_of(self.file)):
+            for stale in (self.copy, log_of(self.copy), *[draft_of(self.file)] * self.may_write):
                 stale.unlink(missing_ok=True)
-            if self.file.exists() and log_of(self.file).exists():
+            if self.may_write and self.file.exists() and log_of(self.file).exists():
                 self._recover()
             self.version, self.syncing = version_of(self.file), []
             is_too_new = self.file.exists() and self._copy_published()

@@ -28,3 +28,8 @@ class Trino(Engine):
         from warehouse.engines.trino.session import TrinoSession
 
         return TrinoSession(self.address, folder)
+
+    def rehearse(self, folder: Path) -> Session:
+        from warehouse.engines.trino.download import download
+
+        return download(self.address, folder).rehearse(folder)

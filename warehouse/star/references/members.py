@@ -41,6 +41,15 @@ def add_fixed_rows(changes: Changes) -> None:
         changes.write("presentation.dim_date", [row])
 
 
+def special_members(changes: Changes, target: Target) -> list[dict[str, str | None]]:
+    """The unknown and not-applicable members as text, for a rollback to put back."""
+    assert isinstance(target.table, Dimension)
+    columns = changes.state.layouts[target.presented]
+    texts = ", ".join(f"CAST({column} AS VARCHAR)" for column in sql.qualified(columns))
+    query = f"SELECT {texts} FROM {target.presented} WHERE {target.table.surrogate_key} < 0"
+    return [dict(zip(columns, row, strict=True)) for row in changes.session.rows(query)]
+
+
 def renew_special_members(changes: Changes, target: Target, star: Star) -> None:
     """Make the unknown and not-applicable members match the declarations."""
     dimension = target.table

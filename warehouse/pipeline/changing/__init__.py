@@ -1,0 +1,1 @@
+"""Changing the model: what a change would do to the published rows, and what it would lose."""
