@@ -75,7 +75,8 @@ class Warehouse(Star):
 
     @property
     def project(self) -> Project:
-        return Project(Path(self.root or ""), self.engine)
+        landings = {source.name: source.landing for source in self.sources}
+        return Project(Path(self.root or ""), self.engine, landings)
 
     def definitions(self) -> "Definitions":
         """The assets, checks, job, sensors and schedule that load this star."""

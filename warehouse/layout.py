@@ -71,7 +71,7 @@ ADDED_TO = {
         """delivery_id BIGINT, source VARCHAR, source_file VARCHAR, content VARCHAR,
         records BIGINT, same_as BIGINT, instant TIMESTAMP, mark VARCHAR, size BIGINT,
         modified BIGINT, has_grown BOOLEAN, moved_from VARCHAR, reading VARCHAR, is_whole BOOLEAN,
-        _batch BIGINT"""
+        stamp VARCHAR, _batch BIGINT"""
     ),
     "ledger.rescreened": _columns(
         "source VARCHAR, delivery_id BIGINT, _record BIGINT, reading VARCHAR, _batch BIGINT"

@@ -3,20 +3,32 @@
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from warehouse.disk import lack_of_room, without
 from warehouse.problems import Problem
+
+
+class Landing(NamedTuple):
+    """How to list a source's files."""
+
+    location: str | None = None
+    """A URL or folder, in place of `landing/<source>/`."""
+    sidecar: str | None = None
+    """The suffix of the files that hold control totals."""
+    unzips: bool = True
 
 
 @dataclass(frozen=True)
 class Project:
     root: Path
     declared_engine: str | None = None
+    landings: Mapping[str, Landing] = field(default_factory=dict, compare=False, repr=False)
+    """By source."""
 
     @property
     def landing(self) -> Path:

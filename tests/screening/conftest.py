@@ -20,7 +20,11 @@ NOW = datetime(2025, 6, 1, 2, 0)
 def read_parts(folder):
     parts = [pl.read_parquet(path, glob=False) for path in folder.iterdir()]
     line = pl.col("_record") % PER_DELIVERY // PER_LINE
-    return pl.concat(parts).sort("_record", maintain_order=True).with_columns(line=line)
+    return (
+        pl.concat(parts, how="diagonal")
+        .sort("_record", maintain_order=True)
+        .with_columns(line=line)
+    )
 
 
 @dataclass
@@ -32,7 +36,15 @@ class Outcome:
 
     @property
     def records(self):
-        return read_parts(self.screened.records)
+        """The declared columns, after `_record` and `_severity`, and then `line`."""
+        logged = read_parts(self.screened.records)
+        return logged.select("_record", "_severity", *self.source.columns, "line")
+
+    @property
+    def texts(self):
+        """The `_line` of each rejected record, and the `record` as it was delivered."""
+        logged = read_parts(self.screened.records).drop_nulls("__text")
+        return logged.select(_line="line", record="__text")
 
     def faults(self, *columns):
         if not self.screened.faults:
@@ -41,11 +53,6 @@ class Outcome:
 
     def file_faults(self):
         return [(f.delivery.id, f.action, f.reason) for f in self.screened.file_faults]
-
-
-@pytest.fixture(scope="session")
-def parts():
-    return read_parts
 
 
 @pytest.fixture(scope="session")

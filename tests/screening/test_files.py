@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from warehouse.declarations.columns import stored_dtype
-from warehouse.records import PER_DELIVERY, PER_LINE, REJECT
+from warehouse.records import LOGGED, PER_DELIVERY, PER_LINE, REJECT
 from warehouse.screening import portions
 from warehouse.screening.paths import from_path_values
 from warehouse.sources.chunks import Chunk, UnreadableFile
@@ -34,12 +34,9 @@ def test_records_have_their_stored_types(run):
 def test_duckdb_reads_the_records(run, tmp_path):
     (part,) = run(PAIR, "id,name\n1,a\n").screened.records.iterdir()
     copy = part.rename(tmp_path / part.name)
-    assert duckdb.connect().read_parquet(str(copy)).types == [
-        "BIGINT",
-        "TINYINT",
-        "BIGINT",
-        "VARCHAR",
-    ]
+    read = duckdb.connect().read_parquet(str(copy))
+    types = dict(zip(read.columns, map(str, read.types), strict=True))
+    assert types == LOGGED | {"id": "BIGINT", "name": "VARCHAR"}
 
 
 def test_no_records_leave_no_folders(run):

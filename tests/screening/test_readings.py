@@ -10,7 +10,7 @@ import pytest
 
 from tests.sources.samples import deliver, workbook
 from warehouse.screening import portions
-from warehouse.screening.text import delivered_text, restore
+from warehouse.screening.text import restore
 from warehouse.sources import chunks
 
 SALES = {"id": pa.Column(str), "units": pa.Column(int), "amount": pa.Column(pl.Decimal(12, 2))}
@@ -53,11 +53,9 @@ def test_a_typed_number_is_never_in_doubt_but_its_text_is(run, tmp_path):
         assert run(schema, path, round=["units"]).records["units"].to_list() == [2, None]
 
 
-def test_the_doubt_stays_with_a_record_that_is_tried_again(run, parts, tmp_path):
+def test_the_doubt_stays_with_a_record_that_is_tried_again(run, tmp_path):
     first = run(SALES, "id;units;amount\ns2;2;1.500")
-    folder = delivered_text(first.source, first.deliveries, first.records["_record"], first.folder)
-    texts = parts(folder).select("record", _line="line")
-    restore(first.source, "1.csv", texts, again := tmp_path / "again.parquet")
+    restore(first.source, "1.csv", first.texts, again := tmp_path / "again.parquet")
     assert run(SALES, again).faults() == [(2, "WrongType")]
     assert run(SALES, again, decimal=",").records["amount"].item() == 1500
 

@@ -9,42 +9,26 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from warehouse.screening.text import delivered_text, restore
+from warehouse.screening.text import restore
 
 
 @pytest.fixture
-def texts(parts):
-    def texts(outcome, records):
-        return parts(delivered_text(outcome.source, outcome.deliveries, records, outcome.folder))
-
-    return texts
-
-
-@pytest.fixture
-def replay(run, texts):
-    def replay(outcome, **settings):
+def replay(run):
+    def replay(outcome, schema=None, **settings):
         name, target = outcome.deliveries[0].name, outcome.folder / "again.parquet"
-        kept = texts(outcome, outcome.records["_record"]).select("record", _line="line")
-        restore(outcome.source, name, kept, target)
-        return run(outcome.source.schema, target, names=[name], **settings)
+        restore(outcome.source, name, outcome.texts, target)
+        return run(schema or outcome.source.schema, target, names=[name], **settings)
 
     return replay
 
 
-def test_only_the_wanted_records_come_back_untouched(run, texts):
+def test_only_rejected_records_keep_their_text_and_it_is_untouched(run):
     schema = {"id": pa.Column(int), "name": pa.Column(str)}
     outcome = run(schema, 'id,name\n1,a\n x ,"b\n""c"\n', "id,name\n2,a\n", "id,name\n3,a\n1,2,3\n")
-    rejected = outcome.records.filter(pl.col("_severity") > 0)["_record"]
-    found = texts(outcome, rejected.reverse())
-    assert found["_record"].equals(rejected)
-    assert [json.loads(text) for text in found["record"]] == [
+    assert [json.loads(text) for text in outcome.texts["record"]] == [
         {"id": " x ", "name": 'b\n"c'},
         {"_malformed": "1,2,3"},
     ]
-
-
-def test_no_records_give_an_empty_table(run, texts):
-    assert texts(run({"id": pa.Column(int)}, "id\n1\n"), pl.Series([], dtype=pl.Int64)).is_empty()
 
 
 def test_text_is_screened_again_under_new_settings(run, replay):
@@ -58,8 +42,8 @@ def test_text_is_screened_again_under_new_settings(run, replay):
 
 def test_swapped_headers_are_not_swapped_back(run, replay):
     swap = {"a": "b", "b": "a"}
-    first = run({"a": pa.Column(int), "b": pa.Column(int)}, "a,b\n1,2\n", rename=swap)
-    assert replay(first, rename=swap).records.select("a", "b").rows() == [(2, 1)]
+    first = run({"a": pa.Column(int), "b": pa.Column(int)}, "a,b\n1,2.5\n", rename=swap)
+    assert replay(first, rename=swap, round=["a"]).records.select("a", "b").rows() == [(3, 1)]
 
 
 def test_typed_values_survive_their_text(run, replay):
@@ -81,4 +65,6 @@ def test_typed_values_survive_their_text(run, replay):
     settings = {"decimal": ",", "date_format": "%d/%m/%Y", "timezone": "Europe/Oslo"}
     first = run(schema, frame, **settings)
     assert first.faults() == []
-    assert_frame_equal(replay(first, **settings).records, first.records, check_exact=True)
+    refusing = schema | {"whole": pa.Column(int, pa.Check.lt(0))}
+    again = replay(run(refusing, frame, **settings), schema, **settings)
+    assert_frame_equal(again.records, first.records, check_exact=True)

@@ -39,9 +39,9 @@ class Reading:
     extra: tuple
 
 
-def reading(path, source=None, lines=None):
+def reading(path, source=None):
     source = source or sales()
-    chunks = list(read(path, source, None if lines is None else pl.Series(lines, dtype=pl.Int64)))
+    chunks = list(read(path, source))
     assert not any(chunk.extra_columns for chunk in chunks[1:])
     records = pl.concat([chunk.records for chunk in chunks], how="diagonal")
     assert records["_line"].dtype == pl.Int64
@@ -56,7 +56,11 @@ def screened(path, source):
     """The typed rows that pass the screens, and the reasons why the others fail."""
     deliveries = [Delivery(1, path.name, path)]
     result = screen(source, deliveries, path.with_name("work"), "UTC", datetime(2030, 1, 1))
-    passed = pl.read_parquet(result.records).filter(_severity=0).select(list(source.columns))
+    passed = (
+        pl.concat(map(pl.read_parquet, result.records.iterdir()), how="diagonal")
+        .filter(_severity=0)
+        .select(list(source.columns))
+    )
     return passed.rows(), pl.read_parquet(result.faults)["reason"].to_list()
 
 

@@ -47,7 +47,6 @@ def test_an_ordinary_form_gives_the_clean_rows(tmp_path, content, lines, setting
     path, source = deliver(tmp_path, content), sales(**settings)
     found = reading(path, source)
     assert (found.rows, found.lines, found.malformed, found.extra) == (ROWS, lines, {}, ())
-    assert reading(path, source, lines[1:2]).rows == ROWS[1:2]
 
 
 @pytest.mark.parametrize(
@@ -80,7 +79,6 @@ def test_a_malformed_line_is_set_apart_and_its_neighbours_load(tmp_path, clean, 
     assert (found.rows, found.lines, list(found.malformed)) == (ROWS, [2, 4, 5], [3])
     assert found.malformed[3][0] == text
     assert cause in found.malformed[3][1]
-    assert reading(path, lines=[3]).malformed == found.malformed
 
 
 def test_a_long_and_a_short_line_do_not_cancel_out(tmp_path):

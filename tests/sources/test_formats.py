@@ -58,8 +58,6 @@ def test_every_format_gives_the_same_rows(write, any_chunk_size):
     found = reading(path)
     assert (found.rows, found.extra, found.malformed) == (ROWS, ("^till$",), {})
     assert found.lines == [write.first_line + n for n in range(3)]
-    assert reading(path, lines=found.lines[::2]).rows == ROWS[::2]
-    assert reading(path, lines=[]).rows == []
 
 
 def test_every_format_goes_through_the_same_screens(write):
@@ -154,9 +152,9 @@ def test_a_file_that_is_cut_short_while_it_is_read(write, monkeypatch):
 def test_a_quoted_line_break_first_seen_after_many_rows(tmp_path, monkeypatch):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 50_000)
     path = deliver(tmp_path, HEADER + "S,a,1\n" * 30_000 + 'T,"b,\nc",2\n' + "U,d,3\n" * 20_000)
-    found = reading(path, lines=[2, 30_002, 30_003, 50_003])
-    assert found.lines == [2, 30_002, 50_003]
-    assert found.rows == [("S", "a", "1"), ("T", "b,\nc", "2"), ("U", "d", "3")]
+    found = reading(path)
+    assert found.lines == [*range(2, 30_003), *range(30_004, 50_004)]
+    assert found.rows[29_999:30_002] == [("S", "a", "1"), ("T", "b,\nc", "2"), ("U", "d", "3")]
 
 
 def test_a_work_file_brings_its_own_lines(tmp_path):

@@ -12,7 +12,7 @@ import pytest
 from tests.sources.samples import TYPED_SCHEMA, reading, sales, screened
 from warehouse.declarations.postgres import Postgres
 from warehouse.sources.chunks import UnreadableFile
-from warehouse.sources.postgres import extract
+from warehouse.sources.databases.postgres import extract
 
 dbapi = pytest.importorskip("adbc_driver_postgresql.dbapi")
 pytestmark = pytest.mark.filterwarnings("ignore:Cannot disable autocommit")

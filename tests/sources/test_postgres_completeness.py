@@ -12,7 +12,7 @@ from tests.sources.conftest import PASSWORD
 from tests.sources.samples import reading, sales
 from warehouse.declarations.postgres import Postgres
 from warehouse.sources.chunks import UnreadableFile
-from warehouse.sources.postgres import extract
+from warehouse.sources.databases.postgres import extract
 
 adbc = pytest.importorskip("adbc_driver_manager")
 driver = pytest.importorskip("adbc_driver_postgresql")

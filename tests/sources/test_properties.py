@@ -86,9 +86,6 @@ def test_every_line_of_a_damaged_file_is_accounted_for(tmp_path, body, size):
     in_parts = patch.multiple(delimited, MENDING_BYTES=9)
     with patch.object(chunks, "CHUNK_BYTES", size), in_parts:
         assert reading(path) == whole
-        some = reading(path, lines=list(every)[::2])
-    assert some.lines == [line for line in whole.lines if line % 2 == 0]
-    assert some.malformed == {n: bad for n, bad in whole.malformed.items() if n % 2 == 0}
 
 
 TABLE = [HEADER.strip().split(","), *ROWS]

@@ -14,7 +14,7 @@ from warehouse.cli.output import say
 from warehouse.engines import choose_engine
 from warehouse.engines.base import Engine, Reader
 from warehouse.problems import DeclarationError, Problem, WrongCall
-from warehouse.project import Project
+from warehouse.project import Landing, Project
 from warehouse.sources.landing import landed_files, unreadable_entries
 
 if TYPE_CHECKING:
@@ -65,6 +65,8 @@ def declared_star(*, remember: bool = True) -> "Warehouse":
         "root": str(star.root),
         "engine": star.engine,
         "sources": _patterns(star),
+        # Only the declarations know other ways to list files. A location may hold a password.
+        "is_plain": set(star.project.landings.values()) <= {Landing()},
     }
     if remember:
         Project(root()).remember("declarations", known)
@@ -78,9 +80,9 @@ def unchanged_code() -> str | None:
 
 
 def project() -> Project:
-    if not unchanged_code():
-        return declared_star().project
     known = Project(root()).recall("declarations")
+    if not (known.get("is_plain") and unchanged_code()):
+        return declared_star().project
     return Project(Path(known["root"]), known["engine"])
 
 
@@ -112,7 +114,7 @@ def published() -> Reader:
 
 
 def _patterns(star: "Warehouse") -> dict[str, str | None]:
-    return {source.name: source.files for source in star.sources if not source.database}
+    return {source.name: source.files for source in star.sources if not source.is_extracted}
 
 
 def _wants_pandera_for_pandas(error: Exception, frames: traceback.StackSummary) -> bool:

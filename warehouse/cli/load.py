@@ -67,7 +67,9 @@ def load(accept: str | None, dry_run: bool, as_json: bool, **errors: Any) -> Non
 
     _run(as_json, accept=accept, dry_run=dry_run, errors=ErrorConfiguration(**errors))
     star = here.import_assets().star
-    is_all_here = star.project == project and not any(source.database for source in star.sources)
+    is_all_here = star.project == project and not any(
+        source.is_extracted or source.location for source in star.sources
+    )
     if landed and is_all_here and not dry_run and not project.engine_url:
         project.remember("idle", _idle_stamp(project, landed))
 

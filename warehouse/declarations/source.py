@@ -1,6 +1,7 @@
 """A source: where records come from, how they are written, and what a good one looks like."""
 
 import codecs
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -17,6 +18,7 @@ from warehouse.declarations.columns import TIMES, name_fault, sql_type
 from warehouse.declarations.date_formats import format_fault, is_path_format
 from warehouse.declarations.postgres import Postgres
 from warehouse.declarations.schemas import schema_faults, unique_groups
+from warehouse.project import Landing
 from warehouse.records import GRADES, Action
 
 
@@ -46,6 +48,7 @@ class Source(HasColumns):
     from_path: Mapping[str, str] = field(default_factory=dict)
     rename: Mapping[str, str] = field(default_factory=dict)
     sheet: str | None = None
+    location: str | os.PathLike[str] | None = field(default=None, repr=False)
     database: Postgres | None = None
     # Text
     nulls: Sequence[str] = ()
@@ -91,6 +94,15 @@ class Source(HasColumns):
     def sources(self) -> tuple["Source", ...]:
         """The sources behind this one: itself, so that it stands wherever a Query does."""
         return (self,)
+
+    @property
+    def is_extracted(self) -> bool:
+        """Whether its origin has no files to list, so that each load takes an extract of it."""
+        return self.database is not None
+
+    @property
+    def landing(self) -> Landing:
+        return Landing(os.fspath(self.location) if self.location else None)
 
     def is_nullable(self, column: str) -> bool:
         declared = self.schema.columns[column]

@@ -63,6 +63,8 @@ def build_sensors(star: Star, project: Project, job_name: str) -> list[dg.Sensor
 
 def _stamp(star: Star, project: Project, engine: Engine) -> str | None:
     """While this stays the same, so does a reason not to load. None if time alone may change it."""
+    if any(source.location for source in star.sources):
+        return None
     files = [file for s in star.sources for file in unsorted_files(project.landing / s.name)]
     if any(file.age < SETTLE_SECONDS for file in files):
         return None
@@ -78,9 +80,11 @@ def _tick(
     pending, ages = [], []
     for source in star.sources:
         folder = ledger.folder(source.name, source.files)
-        for file in () if source.database else folder.pending(SETTLE_SECONDS):
+        for file in () if source.is_extracted else folder.pending(SETTLE_SECONDS):
             pending.append((source.name, file.name, folder.content(file)))
             ages.append(file.age)
+        if folder.failure:
+            return dg.SkipReason(f"{source.name}: {folder.failure}")
     ledger.remember_contents()
     if not pending:
         return dg.SkipReason("No complete file is pending.")
@@ -107,13 +111,22 @@ def _tick(
 
 
 def _may_pass_unchanged(star: Star, reader: Reader, batch_id: int) -> bool:
-    """A database can come back, or be mended, unseen. That is no help if a file halts the batch."""
+    """A database or a location can come back, and a sidecar be mended, unseen. That is no help
+    if a fault in a file halts the batch."""
     databases = {source.name for source in star.sources if source.database}
-    query = f"""
-        SELECT DISTINCT source FROM quality.error_event
+    sidecars = {source.name for source in star.sources if source.landing.sidecar}
+    halts = reader.rows(
+        f"""
+        SELECT DISTINCT source, error_reason FROM quality.error
         WHERE batch_id = {batch_id} AND action = 'halt' AND source_file IS NOT NULL
-    """
-    return bool(databases) and {source for (source,) in reader.rows(query)} <= databases
+        """
+    )
+    return bool(databases or halts) and all(
+        source in databases
+        or reason == "ConnectionLost"
+        or (source in sidecars and reason == "ControlTotal")
+        for source, reason in halts
+    )
 
 
 def _awaited(star: Star, reader: Reader | None) -> set[str]:

@@ -70,7 +70,7 @@ class Load:
         folder = self._cleanup.enter_context(self.project.writing(self._on_wait))
         reader = self.engine.read()
         with reader or ExitStack():
-            self.ledger = ledger = Ledger.read(self.project, reader)
+            self.ledger = ledger = Ledger.read(self.project, reader, folder)
             last_load = rederiving.last_load(reader, ledger.state)
             is_due = bool(reader and last_load and self._is_due(reader, last_load))
             if reader:

@@ -147,7 +147,7 @@ def prepare(changes: Changes, star: Star, rebuilt: set[str] | None) -> Redeclare
         undo = {name: deepcopy(getattr(state, name)) for name in kept}
         state.undo[str(changes.id)] = undo | {"replaced": {}}
     state.declarations, state.timezone = declarations, star.timezone
-    state.sources = {s.name: s.files for s in star.sources if not s.database}
+    state.sources = {s.name: s.files for s in star.sources if not s.is_extracted}
     state.marts = [(mart.table, mart.sql) for mart in star.marts]
     state.path_rules = path_rules(star)
     for name, columns in FIXED.items():

@@ -153,7 +153,7 @@ def skip(project: Project, engine: Engine, source: str, name: str, reason: str |
     """Set a pending file aside until it changes."""
     with _changing(project, engine) as changes:
         changes.state.write(changes.session)  # Before the first batch there is none to read.
-        ledger = Ledger.read(project, changes.session)
+        ledger = Ledger.read(project, changes.session, changes.folder)
         folder = ledger.folder(source)
         if (file := folder.files.get(name)) is None:
             raise WrongCall(

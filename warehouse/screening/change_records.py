@@ -34,7 +34,7 @@ class ChangeRecords:
 
     def read(self, delivery: Delivery) -> Iterator[Chunk]:
         """The chunks of a file. Where it has only deletions, it may lack the other columns."""
-        chunks = files.read(delivery.path, self._source)
+        chunks = files.read_delivery(delivery, self._source)
         try:
             yield next(chunks)
         except UnreadableFile as error:
@@ -104,7 +104,7 @@ class ChangeRecords:
         source = self._source
         others = [name for name in headers.required(source) if name not in self._needed]
         optional = source.schema.update_columns({name: {"required": False} for name in others})
-        for chunk in files.read(delivery.path, replace(source, schema=optional)):
+        for chunk in files.read_delivery(delivery, replace(source, schema=optional)):
             lacks = [name for name in others if name not in chunk.records.columns]
             if lacks and not self._are_deletions(delivery, chunk):
                 raise refusal

@@ -16,6 +16,7 @@ from warehouse.screening.paths import check_name, path_columns
 from warehouse.screening.types.values import Typing
 from warehouse.sources.chunks import LINE, Chunk, UnreadableFile
 from warehouse.sources.delivery import Delivery
+from warehouse.sources.landing import fetch_together
 
 SMALL_BYTES = 4 << 20
 """Files are screened together until their text comes to this much."""
@@ -79,6 +80,7 @@ class Reception:
     def groups(self) -> Iterator[FileGroup]:
         waiting: dict[tuple[object, ...], dict[Delivery, Portion]] = {}
         size = 0
+        fetch_together(delivery.file for delivery in self._deliveries)
         for delivery in self._deliveries:
             portions = self._portions(delivery)
             try:

@@ -1,9 +1,13 @@
 """What every reader yields, and how it refuses a file."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-import polars as pl
+if TYPE_CHECKING:  # Listing files needs `UnreadableFile`, and Polars is slow to import.
+    import polars as pl
 
 LINE = "_line"
 
@@ -45,7 +49,7 @@ class Chunk:
     text_bytes: int = 0
     """How much text the records have, where they may share it and so look small."""
 
-    def map(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> "Chunk":
+    def map(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> Chunk:
         """Apply one change to both the records and the malformed lines."""
         malformed = None if self.malformed is None else change(self.malformed)
         return replace(self, records=change(self.records), malformed=malformed)

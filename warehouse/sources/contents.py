@@ -1,11 +1,13 @@
 """What a file holds, as a hash: that, and not its date, tells whether it has been loaded."""
 
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import xxhash
 
-from warehouse.sources.landing import LandedFile
+from warehouse.sources.chunks import UnreadableFile
+from warehouse.sources.landing import LandedFile, fetch_together
 
 PIECE_BYTES = 16 << 20
 """Large, as a thread waits for the interpreter after each piece."""
@@ -19,19 +21,30 @@ class Contents:
         self.seen: dict[str, str] = {}
 
     def of(self, file: LandedFile) -> str:
-        is_settled = file.is_settled
-        content = self.known.get(file.stamp) or hash_file(Path(file.location), self._readers)
-        if is_settled and content:
-            self.seen[file.stamp] = content
-        return content
+        """A file that cannot be read has its stamp in place of a hash."""
+        return file.content or self.derived(file, "", self._hash) or file.stamp
 
     def unpacked(self, file: LandedFile) -> str:
-        """The hash of what a gzip file holds, or "" if it is none."""
-        stamp, is_settled = f"{file.stamp} unpacked", file.is_settled
-        content = self.known.get(stamp) or _hash_unpacked(Path(file.location))
-        if is_settled and content:
-            self.seen[stamp] = content
-        return content
+        """The hash of what a gzip file holds. Any other file has one that equals none."""
+        return self.derived(file, " unpacked", lambda path: _hash_unpacked(path) or "none")
+
+    def fetch_unknown(self, files: Iterable[LandedFile], kind: str = "") -> None:
+        """Fetch together the files from which something is about to be derived."""
+        fetch_together(f for f in files if not f.content and f.stamp + kind not in self.known)
+
+    def derived(self, file: LandedFile, kind: str, derive: Callable[[Path], str]) -> str:
+        """Some text that depends only on a file's bytes, or "" if they cannot be had."""
+        key, is_settled = file.stamp + kind, file.is_settled
+        try:
+            text = self.known.get(key) or self.seen.get(key) or derive(file.fetched())
+        except UnreadableFile:
+            return ""
+        if is_settled and text:
+            self.seen[key] = text
+        return text
+
+    def _hash(self, path: Path) -> str:
+        return hash_file(path, self._readers)
 
 
 def _hash_unpacked(path: Path) -> str:

@@ -8,6 +8,7 @@ JSON_DEPTH = 64
 SHEET_CELLS = 30_000_000
 PARQUET_ROWS = 999_999_999
 ROWS_ABOVE_HEADER = 100
+ARCHIVE_MEMBERS = 10_000
 
 EXPANSION = 200
 """How many times its own size a compressed file may become, once past `FREE_EXPANSION_BYTES`."""

@@ -4,18 +4,17 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
-import polars as pl
-
 from warehouse import progress
 from warehouse.declarations.source import Source
 from warehouse.log.deliveries.ledger import Entry, Folder, Ledger
 from warehouse.sources.chunks import UnreadableFile
+from warehouse.sources.connectors.extracts import extract, extract_name
 from warehouse.sources.contents import hash_file
 from warehouse.sources.delivery import Delivery
-from warehouse.sources.landing import LandedFile
+from warehouse.sources.landing import LandedFile, fetch_together
 
-DATABASE = "database"
-"""Each extract from a database counts as a new version of a file with this name."""
+LOCATION = "location"
+"""Stands for a file's name where a source's location cannot be listed."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Arrival:
 
     @property
     def delivery(self) -> Delivery:
-        return Delivery(self.entry.delivery_id, self.entry.source_file, self.path)
+        return Delivery(self.entry.delivery_id, self.entry.source_file, self.path, self.file)
 
 
 @dataclass(frozen=True)
@@ -41,14 +40,18 @@ class Taken:
 
 @progress.as_step("Looking for new records of {source.name}")
 def take(source: Source, ledger: Ledger, work: Path, settle: float) -> Taken:
-    if source.database:
+    if source.is_extracted:
         return Taken(_extract(source, ledger, work))
     folder = ledger.folder(source.name, source.files)
     pending = list(folder.pending(settle))
+    if folder.failure:
+        entry = _numbered(ledger, source.name, LOCATION)
+        return Taken([Arrival(entry, work, failure=folder.failure)])
+    fetch_together(pending)
     if source.order == "arrival":
         pending.sort(key=lambda file: file.modified_ns)
     moves = []
-    for file in folder.files.values():
+    for file in (file for file in folder.files.values() if not settle or file.age >= settle):
         is_known = folder.is_unchanged(file.name, folder.content(file))
         if not is_known and (old := folder.origin(file)) and old.entry:
             left = old.name if folder.has_left(old.name) else None
@@ -60,17 +63,21 @@ def on_hand(source: Source, ledger: Ledger) -> list[Delivery]:
     """The published deliveries whose file is still there, unchanged, and so can be read again."""
     folder, found = ledger.folder(source.name, source.files), {}
     names = {entry.delivery_id: entry.source_file for entry in folder.entries}
-    for name, file in folder.files.items() if not source.database else ():
+    for name, file in folder.files.items() if not source.is_extracted else ():
         entry = folder.latest.get(name)
         is_own = entry and (not entry.same_as or entry.moved_from)
         if entry and is_own and entry.content == folder.content(file):
             number = entry.original
-            found[number] = Delivery(number, names[number], Path(file.location))
+            found[number] = Delivery(number, names[number], Path(file.location), file)
     return [found[number] for number in sorted(found)]
 
 
 def _arrival(source: Source, folder: Folder, file: LandedFile) -> Arrival:
     path, before, failure = Path(file.location), folder.latest.get(file.name), None
+    try:
+        file.fetched()
+    except UnreadableFile as error:
+        failure = error
     has_grown = bool(
         before
         and before.size is not None
@@ -88,7 +95,9 @@ def _arrival(source: Source, folder: Folder, file: LandedFile) -> Arrival:
 
 def _entry(folder: Folder, file: LandedFile) -> Entry:
     entry = _numbered(folder.ledger, folder.source, file.name)
-    return replace(entry, content=folder.content(file), size=file.size, modified=file.modified_ns)
+    entry = replace(entry, content=folder.content(file), size=file.size, modified=file.modified_ns)
+    is_remote = file.store and not file.archive
+    return replace(entry, stamp=file.stamp if is_remote and file.is_settled else None)
 
 
 def _numbered(ledger: Ledger, source: str, name: str) -> Entry:
@@ -96,17 +105,14 @@ def _numbered(ledger: Ledger, source: str, name: str) -> Entry:
 
 
 def _extract(source: Source, ledger: Ledger, work: Path) -> list[Arrival]:
-    """What a database has new."""
-    from warehouse.sources.postgres import extract
-
+    """What an origin without files has new."""
     folder, path = ledger.folder(source.name), work / f"{source.name}.parquet"
-    before = folder.latest[DATABASE].mark if DATABASE in folder.latest else None
-    entry = _numbered(ledger, source.name, DATABASE)
+    name = extract_name(source)
+    entry, before = _numbered(ledger, source.name, name), folder.latest.get(name)
     try:
-        mark, is_whole = extract(source, before, path)
+        found = extract(source, ledger.project, before.mark if before else None, path)
     except UnreadableFile as error:
         return [Arrival(entry, path, failure=error)]
-    if before and not pl.scan_parquet(path, glob=False).select(pl.len()).collect().item():
+    if not found or folder.is_unchanged(name, found.content):
         return []
-    entry = replace(entry, content=hash_file(path), mark=mark, is_whole=is_whole)
-    return [] if folder.is_unchanged(DATABASE, entry.content) else [Arrival(entry, path)]
+    return [Arrival(replace(entry, **found._asdict()), path)]

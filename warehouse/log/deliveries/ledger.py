@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from warehouse import sql
@@ -12,8 +13,10 @@ from warehouse.engines.base import Reader
 from warehouse.log.deliveries.paths import PathRules, earlier_names, extends, plain_name
 from warehouse.log.state import State
 from warehouse.project import Project
+from warehouse.sources.chunks import UnreadableFile
+from warehouse.sources.connectors.folders import list_files
 from warehouse.sources.contents import Contents
-from warehouse.sources.landing import LandedFile, landed_files
+from warehouse.sources.landing import LandedFile
 
 DELIVERIES, SET_ASIDE = "ledger.delivery", "ledger.set_aside"
 
@@ -44,6 +47,8 @@ class Entry:
     """A hash of the settings by which its text became values."""
     is_whole: bool | None = None
     """Whether it is an extract of every row, from a database that mostly gives only its changes."""
+    stamp: str | None = None
+    """What the listing of a remote folder said of it. While that holds, it is not fetched again."""
 
     @property
     def original(self) -> int:
@@ -71,14 +76,17 @@ class Ledger:
     """By source, in the order of their arrival."""
     set_aside: set[tuple[str, str, str]] = field(default_factory=set)
     """Each file's source, name and content."""
+    work: Path | None = None
+    """A private folder to fetch remote files into. Without one, those that are new or have a new
+    stamp count as pending, unread."""
 
     def __post_init__(self) -> None:
         self.contents = Contents(self.project.recall("contents"))
         self._folders: dict[str, Folder] = {}
 
     @classmethod
-    def read(cls, project: Project, reader: Reader | None) -> "Ledger":
-        ledger = cls(project, State.read(reader))
+    def read(cls, project: Project, reader: Reader | None, work: Path | None = None) -> "Ledger":
+        ledger = cls(project, State.read(reader), work=work)
         if reader is None or not ledger.state.layouts:
             return ledger
         ledger.set_aside = set(reader.rows(f"SELECT source, source_file, content FROM {SET_ASIDE}"))
@@ -95,8 +103,11 @@ class Ledger:
         self._folders[entry.source].latest[entry.source_file] = entry
 
     def remember_contents(self) -> None:
-        if self.contents.seen != self.contents.known:
-            self.project.remember("contents", self.contents.seen)
+        known, seen = self.contents.known, self.contents.seen
+        if any(folder.failure for folder in self._folders.values()):
+            seen = known | seen
+        if seen != known:
+            self.project.remember("contents", seen)
 
 
 def read_entries(reader: Reader, state: State) -> dict[str, list[Entry]]:
@@ -118,14 +129,28 @@ class Folder:
         self.entries = ledger.entries.get(source, [])
         self.latest = {entry.source_file: entry for entry in self.entries}
         """The last published version of each file."""
+        self.failure: UnreadableFile | None = None
+        """Why the source's location could not be listed, once `files` has tried."""
 
     @cached_property
     def files(self) -> dict[str, LandedFile]:
-        found = landed_files(self.ledger.project.landing / self.source, self.pattern)
+        ledger = self.ledger
+        try:
+            found = list_files(
+                ledger.project, self.source, self.pattern, ledger.contents, ledger.work
+            )
+        except UnreadableFile as error:
+            self.failure, found = error, []
         return {file.name: file for file in found}
 
     def content(self, file: LandedFile) -> str:
-        return self.ledger.contents.of(file)
+        return self._recorded_content(file) or self.ledger.contents.of(file)
+
+    def _recorded_content(self, file: LandedFile) -> str | None:
+        """What the ledger has for a remote file with this stamp, so that it is not fetched."""
+        if (entry := self.latest.get(file.name)) and entry.stamp == file.stamp:
+            return entry.content
+        return file.stamp if (self.source, file.name, file.stamp) in self.ledger.set_aside else None
 
     def is_unchanged(self, name: str, content: str) -> bool:
         """Whether this very file is published or set aside."""
@@ -137,11 +162,14 @@ class Folder:
 
     def pending(self, settle: float = 0) -> Iterator[LandedFile]:
         """The pending files, up to the first that has not been still for `settle` seconds."""
-        for file in self.files.values():
+        contents = self.ledger.contents
+        files = [file for file in self.files.values() if not self._recorded_content(file)]
+        contents.fetch_unknown(file for file in files if not (settle and file.age < settle))
+        for file in files:
             is_fresh = settle and file.age < settle
-            if is_fresh and file.stamp not in self.ledger.contents.known:
+            if is_fresh and not file.content and file.stamp not in contents.known:
                 return  # It may be in mid-copy. Files after it wait too, to keep their order.
-            if self.is_pending(file):
+            if not file.is_waiting and self.is_pending(file):
                 if is_fresh:
                     return
                 yield file

@@ -12,7 +12,9 @@ from python_calamine import CalamineError
 
 from warehouse import progress
 from warehouse.declarations.source import Source
-from warehouse.sources.chunks import EMPTY, LINE, Chunk, UnreadableFile
+from warehouse.sources.chunks import EMPTY, Chunk, UnreadableFile
+from warehouse.sources.connectors import archives
+from warehouse.sources.delivery import Delivery
 from warehouse.sources.formats.csv.delimited import read_delimited
 from warehouse.sources.formats.json_lines import read_json_lines
 from warehouse.sources.formats.parquet import read_parquet
@@ -28,7 +30,7 @@ _READERS: dict[str, Reader] = {
 }
 _OTHER_SUFFIXES = (
     ".7z .avro .bz2 .db .doc .docx .htm .html .jpeg .jpg .md .ods .orc .pdf .png .rar .sqlite "
-    ".tar .tgz .xls .xlsb .xml .xz .yaml .yml .zip .zst"
+    ".tar .tgz .xls .xlsb .xml .xz .yaml .yml .zst"
 )
 _ZIP, _PARQUET, _GZIP = b"PK\x03\x04", b"PAR1", b"\x1f\x8b"
 _OTHER_SIGNATURES = {
@@ -39,12 +41,22 @@ _MARKUP = re.compile(rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:\?xml|!doctype|html|table|me
 _TEXT = re.compile(rb"\xff\xfe.*|\xfe\xff.*|[^\0-\x08\x0e-\x19]*", re.DOTALL)
 
 
-def read(path: Path, source: Source, lines: pl.Series | None = None) -> Iterator[Chunk]:
-    """Yield the file's records in order; with `lines`, only those that start on these lines."""
+def read_delivery(delivery: Delivery, source: Source) -> Iterator[Chunk]:
+    """Yield the delivery's records in order, whichever connector it came through."""
+    yield from read(delivery.fetched(), source)
+
+
+def read(path: Path, source: Source) -> Iterator[Chunk]:
+    """Yield the file's records in order."""
     with refusing():
         before, chunk = _version(path), None
         for index, chunk in enumerate(reader_of(path)(path, source)):
-            yield _narrowed(replace(chunk, extra_columns=()) if index else chunk, lines)
+            is_sound = chunk.malformed is None or chunk.malformed.is_empty()
+            yield replace(
+                chunk,
+                malformed=None if is_sound else chunk.malformed,
+                extra_columns=() if index else chunk.extra_columns,
+            )
         if chunk is None:
             raise UnreadableFile(EMPTY)
         if _version(path) != before:
@@ -80,12 +92,15 @@ def reader_of(path: Path) -> Reader:
     for signature, kind in _OTHER_SIGNATURES.items():
         if start.startswith(signature):
             raise _other_kind(kind)
+    if archives.is_archive(path.name):
+        archives.table_of_contents(path)  # It is listed as a file only if that has failed.
+        raise UnreadableFile("It is a zip archive inside another. Deliver it by itself.")
     if start.startswith(_ZIP):
         if reader is read_sheet:
             return reader
         if suffix != ".xlsb" and (b"xl/" in start or suffix == ".xls"):
             raise _misnamed("a zip archive, as an xlsx workbook is", "If it is one, end", ".xlsx")
-        raise _other_kind("a zip archive, or a document that is stored as one")
+        raise _other_kind("a document that is stored as a zip archive, or one not named .zip")
     if start.startswith(_PARQUET + b"\x15") and reader is not read_parquet:
         raise _misnamed("Parquet", "End", ".parquet")
     if reader in TEXT_READERS or (reader is read_parquet and start.startswith(_PARQUET)):
@@ -108,21 +123,6 @@ def _other_kind(kind: str) -> UnreadableFile:
         f"It is {kind}, and cannot be read. Deliver .csv, .jsonl, .parquet or .xlsx, "
         "or leave the file out with files=."
     )
-
-
-def _narrowed(chunk: Chunk, lines: pl.Series | None) -> Chunk:
-    if lines is not None:
-        chunk = chunk.map(lambda frame: _on_lines(frame, lines))
-    is_sound = chunk.malformed is None or chunk.malformed.is_empty()
-    return replace(chunk, malformed=None) if is_sound else chunk
-
-
-def _on_lines(frame: pl.DataFrame, lines: pl.Series) -> pl.DataFrame:
-    if frame.is_empty():
-        return frame
-    low, high = lines.search_sorted(frame[LINE].gather([0, -1]), "left")
-    nearby = lines[low : high + 1]
-    return frame.filter(pl.col(LINE).is_in(nearby.implode()))
 
 
 def _refusal(error: BaseException) -> UnreadableFile:

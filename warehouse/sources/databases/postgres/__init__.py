@@ -1,5 +1,5 @@
 """Extract a PostgreSQL table or query to a Parquet file, through ADBC."""
 
-from warehouse.sources.postgres.extraction import Extract, extract
+from warehouse.sources.databases.postgres.extraction import Extract, extract
 
 __all__ = ["Extract", "extract"]

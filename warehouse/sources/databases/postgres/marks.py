@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import xxhash
 
-from warehouse.sources.postgres.session import Session, literal
+from warehouse.sources.databases.postgres.session import Session, literal
 
 
 class Window(NamedTuple):

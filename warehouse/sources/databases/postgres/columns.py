@@ -5,9 +5,9 @@ import polars as pl
 from warehouse.declarations.postgres import Postgres
 from warehouse.declarations.source import Source
 from warehouse.sources.chunks import LINE
+from warehouse.sources.databases.failures import refused
+from warehouse.sources.databases.postgres.session import Session, literal, quoted
 from warehouse.sources.formats import headers
-from warehouse.sources.postgres.failures import refused
-from warehouse.sources.postgres.session import Session, literal, quoted
 
 
 def relation(database: Postgres) -> str:

@@ -15,9 +15,10 @@ import polars as pl
 from warehouse.declarations.postgres import Postgres
 from warehouse.declarations.source import Source
 from warehouse.sources.chunks import UnreadableFile
-from warehouse.sources.postgres import columns, failures
-from warehouse.sources.postgres.marks import Window, written_since
-from warehouse.sources.postgres.session import Session, quoted
+from warehouse.sources.databases import failures
+from warehouse.sources.databases.postgres import columns
+from warehouse.sources.databases.postgres.marks import Window, written_since
+from warehouse.sources.databases.postgres.session import Session, quoted
 
 ROW_GROUP = 100_000
 ATTEMPTS = 5
