@@ -11,18 +11,20 @@ import dagster as dg
 from warehouse.engines.duckdb.session import DuckDBSession
 from warehouse.pipeline import staging
 from warehouse.pipeline.load import Load
+from warehouse.pipeline.steps import Steps
 
 _WRAPPED = {
-    Load: ["begin", "stage", "prepare", "place", "check", "judge", "publish"],
+    Load: ["begin", "judge", "publish"],
+    Steps: ["stage", "derive", "place", "check"],
     DuckDBSession: ["__init__", "start_over", "publish", "close"],
     dg.DagsterInstance: ["create_run_for_job"],
-    staging: ["screen", "delivered_text"],
+    staging: ["screen"],
     os: ["fsync", "replace"],
 }
 
 
 def watch(notice):
-    """Call `notice` with the name of each moment, such as `before Load.stage claims`."""
+    """Call `notice` with the name of each moment, such as `before Steps.stage claims`."""
     seen = Counter()
 
     def wrap(owner, name):
@@ -33,7 +35,7 @@ def watch(notice):
             label = f"{owner.__name__.rpartition('.')[2]}.{name} {_subject(name, args)}".strip()
             seen[label] += 1
             # A step is asked for many times, but runs once.
-            is_repeat = seen[label] > 1 and owner is Load
+            is_repeat = seen[label] > 1 and owner in (Load, Steps)
             label += f" #{seen[label]}" * (seen[label] > 1)
             is_repeat or notice(f"before {label}")
             result = original(*args, **settings)

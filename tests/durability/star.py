@@ -57,7 +57,8 @@ DAYS = {
     },
     "blocked": {"claims": ["C6,P1,never,1", "C7,P1,never,1"]},
 }
-_OF_THE_CLOCK = {"date_key", "instant", "since", "started_at", "finished_at", "loaded_at"}
+_OF_THE_CLOCK = {"date_key", "instant", "since", "modified"}
+_OF_THE_CLOCK |= {"started_at", "finished_at", "loaded_at", "decided_at"}
 
 
 class Folder:
@@ -103,7 +104,7 @@ class Folder:
                 """
                 SELECT schema_name || '.' || table_name, list(column_name ORDER BY column_index)
                 FROM duckdb_columns() WHERE table_oid IN (SELECT table_oid FROM duckdb_tables())
-                AND database_name = 'star' GROUP BY 1
+                AND database_name = 'star' AND table_name <> 'log_part' GROUP BY 1
                 """
             ).fetchall()
             found = {}
@@ -114,5 +115,5 @@ class Folder:
             return found
 
     def leftovers(self):
-        expected = {"warehouse.duckdb", "dagster", ".cache", ".lock"}
+        expected = {"warehouse.duckdb", "log", "dagster", "report.html", ".cache", ".lock"}
         return sorted(path.name for path in self.data.iterdir() if path.name not in expected)

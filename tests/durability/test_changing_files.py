@@ -22,7 +22,6 @@ SPOILERS = {
 MOMENTS = {
     "before screening": (staging, "screen"),
     "while it is parsed": (delimited, "to_chunk"),
-    "before its text is fetched": (staging, "delivered_text"),
 }
 
 

@@ -113,7 +113,7 @@ def test_no_client_can_start_writing_in_mid_load(folder, second_day, moment):
 
 def test_a_file_that_a_client_makes_during_the_first_load(first_day, tmp_path):
     folder = Folder.new(tmp_path / "project").land(1)
-    with paused(folder, "after Load.check") as command, duckdb.connect(folder.database) as own:
+    with paused(folder, "after Steps.check") as command, duckdb.connect(folder.database) as own:
         own.execute("CREATE TABLE main.notes AS SELECT 'mine' AS note")
     assert (command.status, "Another program" in command.output) == (1, True)
     load(folder, "load")

@@ -17,13 +17,12 @@ CASES = [
     ("before DuckDBSession.__init__ .work", "direct"),  # The copy of the file meets it,
     ("before DagsterInstance.create_run_for_job", "dagster"),  # or Dagster's instance,
     ("before staging.screen claims", "direct"),  # or Polars,
-    ("before staging.delivered_text claims", "direct"),
     ("before DuckDBSession.publish", "direct"),  # or DuckDB,
     ("before DuckDBSession.publish", "dagster"),  # or several at once.
 ]
 if os.environ.get("WAREHOUSE_TEST_KILLS"):
     _MORE = ["before Load.begin", "after Load.begin", "before staging.screen claims"]
-    _MORE += ["before Load.check", "before Load.judge", "after Load.publish"]
+    _MORE += ["before Steps.check", "before Load.judge", "after Load.publish"]
     CASES += [(moment, "dagster") for moment in _MORE]
 
 

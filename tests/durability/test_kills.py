@@ -1,75 +1,98 @@
-"""SIGKILL leaves the old star or the new one, and the next load ends as an undisturbed one would.
+"""SIGKILL leaves the old star or the new one, and the command can then be run again.
 
-By default a few loads are killed. With WAREHOUSE_TEST_KILLS=n, a load of each kind is killed at
-every moment that `moments` knows, and n more at random.
+By default a few commands are killed. With WAREHOUSE_TEST_KILLS=n, each kind is killed at every
+moment that `moments` knows, and n more kills are shared among the kinds at random times.
 """
 
+import lzma
 import os
 import random
 import shutil
 import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from tests.durability import moments
 from tests.durability.commands import Command, run, without_dagster
-from tests.durability.star import Folder
+from tests.durability.star import ASSETS, Folder
 
 KILLS = int(os.environ.get("WAREHOUSE_TEST_KILLS", 0))
 RENAME = "os.replace warehouse.duckdb"
 FEW = {
-    "first": ["after Load.check"],
-    "next": ["after staging.screen claims", "before os.fsync #2", f"after {RENAME}"],
-    "blocked": [f"before {RENAME}", f"after {RENAME}"],
+    "first load": ["before DuckDBSession.publish", f"before {RENAME}"],
+    "next load": ["after staging.screen claims", "before os.fsync #2", f"after {RENAME}"],
+    "blocked load": [f"after {RENAME}"],
+    "rollback": [f"before {RENAME}", f"after {RENAME}"],
+    "rebuild": [f"before {RENAME}"],
+    "prune": [f"before {RENAME}", f"after {RENAME}"],
+    "migration": [f"before {RENAME}", f"after {RENAME}"],
 }
+FORMAT_1 = Path(__file__).with_name("first_day_format_1.duckdb.xz")
+"""The first day, as the release that wrote format 1 loaded it."""
 
 
 class Trial:
-    """A project with something pending, and what an undisturbed load makes of it."""
+    """A project with a command to run, and what the undisturbed command makes of it."""
 
-    def __init__(self, start, scratch, status=0):
-        self.start, self.scratch, self.status = start, scratch, status
+    def __init__(self, start, scratch, command, status=0):
+        self.start, self.scratch, self.words, self.status = start, scratch, command.split(), status
         self.old, self.left = start.contents(), Counter()
         undisturbed, notes = start.copy(scratch / "undisturbed"), scratch / "moments"
-        command = Command(undisturbed, "load", prepare=[without_dagster, moments.listing(notes)])
-        assert command.wait().status == status
+        self.run(undisturbed, moments.listing(notes), status=status)
         self.new, self.moments = undisturbed.contents(), notes.read_text().splitlines()
         assert self.new != self.old
 
+    def run(self, folder, *prepare, status):
+        run(folder, *self.words, prepare=[without_dagster, *prepare], status=status)
+
     def kill_at(self, moment):
         folder = self.start.copy(self.scratch / "killed")
-        run(folder, "load", prepare=[without_dagster, moments.at(moment, moments.die)], status=-9)
+        self.run(folder, moments.at(moment, moments.die), status=-9)
         is_late = self.moments.index(moment) >= self.moments.index(f"after {RENAME}")
         assert folder.contents() == (self.new if is_late else self.old), moment
         self._recover(folder, [without_dagster])
 
-    def kill_after(self, seconds):
+    def kill_after(self, seconds, prepare):
         folder = self.start.copy(self.scratch / "killed")
-        command = Command(folder, "load")
+        command = Command(folder, *self.words, prepare=prepare)
         command.process.join(seconds)
         command.process.kill()
         is_killed = command.wait().status == -9
         assert folder.contents() in (self.old, self.new)
-        self._recover(folder, [], is_killed)
+        self._recover(folder, prepare, is_killed)
         return is_killed
 
     def _recover(self, folder, prepare, is_killed=True):
-        self.left["old" if folder.contents() == self.old else "new"] += is_killed
-        run(folder, "load", prepare=prepare, status=self.status)
+        is_old = folder.contents() == self.old
+        self.left["old" if is_old else "new"] += is_killed
+        run(folder, *(self.words if is_old else ["load"]), prepare=prepare, status=self.status)
         assert folder.contents() == self.new
+        run(folder, "verify")
         assert folder.leftovers() == []
         shutil.rmtree(folder.root)
 
 
 @pytest.fixture
-def trial(request, first_day, tmp_path):
-    if request.param == "first":
-        return Trial(Folder.new(tmp_path / "start").land(1), tmp_path)
-    start = first_day.copy(tmp_path / "start").land(2)
-    if request.param == "blocked":
-        return Trial(start.land("blocked"), tmp_path, status=1)
-    return Trial(start, tmp_path)
+def trial(request, first_day, second_day, tmp_path):
+    kind, root = request.param, tmp_path / "start"
+    if kind == "first load":
+        return Trial(Folder.new(root).land(1), tmp_path, "load")
+    if kind == "next load":
+        return Trial(first_day.copy(root).land(2), tmp_path, "load")
+    if kind == "blocked load":
+        return Trial(first_day.copy(root).land(2).land("blocked"), tmp_path, "load", status=1)
+    if kind == "migration":
+        start = Folder.new(root).land(2)
+        start.data.mkdir()
+        start.database.write_bytes(lzma.decompress(FORMAT_1.read_bytes()))
+        return Trial(start, tmp_path, "load")
+    start = second_day.copy(root)
+    if kind == "rebuild":
+        (root / "assets" / "__init__.py").write_text(ASSETS.replace('type2=["plan"],', ""))
+    options = {"rebuild": "--yes", "prune": "--older-than 0"}.get(kind, "")
+    return Trial(start, tmp_path, f"{kind} {options}")
 
 
 @pytest.mark.parametrize(("trial", "few"), FEW.items(), ids=FEW, indirect=["trial"])
@@ -81,23 +104,17 @@ def test_a_kill_between_steps(trial, few):
     print(f"Kills left {dict(trial.left)}")
 
 
-@pytest.mark.parametrize("trial", FEW if KILLS else ["first"], indirect=True)
+@pytest.mark.parametrize("trial", FEW if KILLS else ["first load"], indirect=True)
 def test_a_kill_at_a_random_moment(trial):
-    """These run through Dagster, whose instance must survive as well."""
-    started = time.monotonic()
-    run(trial.start.copy(trial.scratch / "timed"), "load", status=trial.status)
-    span, wanted = time.monotonic() - started, -(-KILLS // len(FEW)) or 1
-    while trial.left.total() < wanted:
-        if not trial.kill_after(random.uniform(0, span)):
-            span *= 0.9
+    """A quarter of these run through Dagster, whose instance must survive as well."""
+    wanted = -(-KILLS // len(FEW)) or 1
+    for prepare, enough in (([], -(-wanted // 4)), ([without_dagster], wanted)):
+        if trial.left.total() >= enough:
+            break
+        timed, started = trial.start.copy(trial.scratch / f"timed {enough}"), time.monotonic()
+        run(timed, *trial.words, prepare=prepare, status=trial.status)
+        span = time.monotonic() - started
+        while trial.left.total() < enough:
+            if not trial.kill_after(random.uniform(0, span), prepare):
+                span *= 0.9
     print(f"Kills left {dict(trial.left)}")
-
-
-@pytest.mark.parametrize("command", ["rollback", "prune --older-than 0", "rebuild"])
-def test_a_kill_in_another_command(second_day, tmp_path, command):
-    folder = second_day.copy(tmp_path / "project")
-    kill = moments.at(f"before {RENAME}", moments.die)
-    run(folder, *command.split(), prepare=[without_dagster, kill], status=-9)
-    assert folder.contents() == second_day.contents()
-    run(folder, "load", prepare=[without_dagster])
-    assert set(folder.leftovers()) <= {"warehouse.before-rebuild.duckdb"}

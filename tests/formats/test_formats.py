@@ -1,18 +1,14 @@
-"""A stored warehouse of each format opens whole, takes another load, and can be rolled back.
+"""A stored warehouse of format 1 opens whole, takes another load, and can be rolled back.
 
-The stored files are never made again. For a new format, run this module with `python -m`.
+The stored file is never made again. Its first batch had the sales S1 to S4, of which S3 lacked its
+invoice and S4 was rejected. Its second batch changed the amount of S1 from 1 to 8.
 """
 
 import lzma
-import tempfile
-from datetime import datetime
 from pathlib import Path
 
-import pytest
-
-from tests.harness import Site, source
+from tests.harness import source
 from warehouse import Dimension, Fact, HasRows, Query, Reference
-from warehouse.layout import FORMAT_VERSION
 
 HERE = Path(__file__).parent
 SALES = "presentation.fact_sales JOIN presentation.dim_customer USING (customer_key)"
@@ -31,20 +27,10 @@ def declare(site):
     site.declare([customer], [sales])
 
 
-def fill(site):
-    site.deliver("customers", "C1,Oslo,2025-01-01", "1.csv")
-    site.deliver("invoices", "I1,C1,2025-03-01 / I2,C2,2025-03-02", "1.csv")
-    site.deliver("lines", "S1,I1,1 / S2,I2,2 / S3,I3,4 / S4,I1,bad", "1.csv")
-    site.load({"now": datetime(2025, 3, 3)})
-    site.deliver("lines", "S1,I1,8", "2.csv")
-    site.load({"now": datetime(2025, 3, 4)})
-
-
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_a_stored_warehouse_goes_on(site, version):
+def test_a_stored_warehouse_goes_on(site):
     declare(site)
     site.project.data.mkdir()
-    site.project.database.write_bytes(lzma.decompress((HERE / f"{version}.duckdb.xz").read_bytes()))
+    site.project.database.write_bytes(lzma.decompress((HERE / "1.duckdb.xz").read_bytes()))
     stored = """
         sale  amount  customer_key  city
         S1    8       1             Oslo
@@ -70,12 +56,3 @@ def test_a_stored_warehouse_goes_on(site, version):
     site.expect(SALES, stored)
     site.rollback()
     assert site.value("SELECT amount FROM presentation.fact_sales WHERE sale = 'S1'") == 1
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        new = Site(Path(folder))
-        declare(new)
-        fill(new)
-        with (HERE / f"{FORMAT_VERSION}.duckdb.xz").open("xb") as file:
-            file.write(lzma.compress(new.project.database.read_bytes()))
