@@ -82,6 +82,20 @@ def test_a_few_distinct_values_make_no_key(inferred):
     assert "run init again with --date-format '%d.%m.%y'" in site.said
 
 
+def test_a_column_that_happens_to_be_unique_makes_no_dimension(inferred):
+    site = inferred(
+        {
+            "orders.csv": "order_id,customer_id,day / 1,1,2025-01-01 / 2,2,2025-01-02",
+            "reviews.csv": "customer_id,opinion / 1,good / 2,bad",
+            "stock.csv": "sku,qty / A,1 / B,2",
+            "scans.csv": " / ".join(["badge,door", *(f"B{n},d{n % 3}" for n in range(25))]),
+            "logins.csv": " / ".join(["user_id,host", *(f"{n + 9},h{n}" for n in range(25))]),
+        }
+    )
+    keys = {name: table.key for name, table in site.tables.items() if table.key}
+    assert keys == {"fact_orders": ("order_id",)}
+
+
 def test_the_advice_to_give_a_date_format_works(inferred):
     site = inferred({"bank.csv": BANK}, "--date-format", "%d.%m.%y", is_tested=True)
     assert site.value("SELECT min(date_key) FROM presentation.fact_bank") == 20250303

@@ -36,16 +36,20 @@ def _readable(_context: click.Context, _option: click.Parameter, forms: list[str
     "files", metavar="[--from FILE...]", nargs=-1, type=click.Path(exists=True, path_type=Path)
 )
 @click.option("--from", "infers", is_flag=True, help="Infer a star from these files or folders.")
-@click.option("--encoding", callback=_known, help="That of any text file which is not UTF-8.")
-@click.option("--separator", help="What is between the fields, if not , ; | or a tab.")
+@click.option("--encoding", callback=_known, help="The encoding of text files that are not UTF-8.")
+@click.option("--separator", help="The text between fields, if it is not , ; | or a tab.")
 @click.option("--header/--no-header", default=None, help="Whether the files have a header line.")
-@click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, as in 1,234.")
+@click.option(
+    "--decimal",
+    type=click.Choice([".", ","]),
+    help="The decimal mark, where 1,234 could mean two numbers.",
+)
 @click.option(
     "--date-format",
     "date_formats",
     multiple=True,
     callback=_readable,
-    help="How dates such as 03/04/25 are written: '%d/%m/%y'. It may be given again.",
+    help="How dates such as 03/04/25 are written, as in '%d/%m/%y'. Repeat it for several forms.",
 )
 def init(directory: Path, files: tuple[Path, ...], infers: bool, **hints: Any) -> None:
     """Start a project in DIR: a sample star, or a first star for your own files."""
@@ -57,8 +61,6 @@ def init(directory: Path, files: tuple[Path, ...], infers: bool, **hints: Any) -
     say(f"Wrote {what} to {directory.absolute()}.", colour="green", bold=True)
     if kept:
         say(f"Left as they were: {', '.join(kept)}.")
-    if infers:
-        say("To run init again with other options, name a new folder.")
     say("Check the guesses in assets/ and checks/, then:" if infers else "Next:")
     if directory.resolve() != Path.cwd():
         say(f"  cd {shlex.quote(str(directory))}")

@@ -16,6 +16,8 @@ def _words(choices: str) -> re.Pattern[str]:
 IDENTIFIER = re.compile(f"(?:^|_)(?:{_ID})$|^id_")
 LABEL = _words("zip|zipcode|postcode|postal|phone|telephone|mobile|fax|dial|ssn|iban")
 NAME = _words("name|label|title|description")
+LIST = _words("master|list|data|detail|info|extract|dump|history|snapshot")
+"""A word that a list of customers may have in its name, beside `customer`."""
 POSITION = _words("line|seq|sequence|position|pos")
 _SUMS = "amount|total|revenue|sales|paid|billed|tax|balance|net|gross|betrag|saldo|montant|importe"
 MONEY = _words(f"{_SUMS}|price|cost|fee|salary")

@@ -6,6 +6,7 @@ import polars as pl
 
 from warehouse.scaffold import names
 from warehouse.scaffold.modelling.keys import LIST_LENGTH
+from warehouse.scaffold.profiling.column_types import is_few
 from warehouse.scaffold.profiling.store import Store
 from warehouse.scaffold.proposal import Column, Proposal
 
@@ -74,24 +75,42 @@ def _kind(table: Proposal, tables: Sequence[Proposal]) -> tuple[bool, str]:
         is_numbered = any(names.POSITION.search(column.name) for column in other.key)
         if is_numbered and set(link.columns) < set(other.key) and not _event_times(other):
             return False, f"it is dated, and {other.source} holds its lines"
-    if referring:
+    if referring and (is_own or is_list or not _may_be_foreign(table, key)):
         return True, f"referred to by {', '.join(other.source for other in referring)}"
-    is_bare = key.dtype == pl.Int64 and not names.stem(key.name)
-    is_named = is_own and (is_list or not is_bare)
+    is_named = is_own and (is_list or names.stem(key.name))
     adds_up = any(names.ADDITIVE.search(column.name) for column in table.numbers)
     if is_event or (adds_up and (is_dated or not is_named)):
         return False, "its records are events or measurements"
     signs_of_fact = sum(map(bool, (table.numbers, is_dated, table.links)))
     if table.key[1:] or (not is_list and (signs_of_fact > 1 or (is_dated and not is_named))):
         return False, "nothing refers to it"
-    is_described = any(c.dtype == pl.String and c is not key for c in table.columns)
-    is_code = key in table.codes or (key.is_identifier and table.rows >= LIST_LENGTH)
-    is_coded_list = is_code and is_described and not any(key in k.columns for k in table.links)
-    # A bare `id` may only number the lines of each file, unless the records have names.
-    has_names = any(names.NAME.search(c.name) for c in table.columns) and not table.numbers
-    if not (is_named or (is_own and has_names) or (is_coded_list and not is_bare)):
+    if is_own:  # A bare `id` may only number the lines of each file.
+        is_sure = is_named or key.dtype == pl.String or (_has_names(table) and not table.numbers)
+    else:
+        is_code = key in table.codes or (key.is_identifier and table.rows >= LIST_LENGTH)
+        is_foreign = any(key in link.columns for link in table.links)
+        is_sure = is_code and not is_foreign and (is_list or _has_names(table))
+    if not is_sure:
         return False, "nothing is sure to identify a member"
     return True, "a list of members, though nothing refers to it"
+
+
+def _has_names(table: Proposal) -> bool:
+    """Whether a column names each record, as a list of members has and a list of events has not."""
+    return any(
+        (names.NAME.search(column.name) or column.name == table.subject)
+        and not is_few(column.distinct, table.rows)
+        for column in table.columns
+        if column.dtype == pl.String and column not in table.key
+    )
+
+
+def _may_be_foreign(table: Proposal, key: Column) -> bool:
+    """Whether the key may belong to another table, as `customer_id` does in a few reviews."""
+    stem = names.stem(key.name)
+    is_alike = stem.startswith(names.LIST.sub("", table.subject))
+    is_long = table.rows >= LIST_LENGTH or table.key[1:]
+    return bool(key.is_identifier and stem and not (is_alike or is_long or _has_names(table)))
 
 
 def _event_times(table: Proposal) -> list[Column]:

@@ -23,7 +23,7 @@ def example_lines(table: Proposal) -> list[str]:
     separator = table.settings().get("separator", ",")
     rows = [[_quoted(column.header) for column in table.columns]] * table.outline.has_header
     rows.append([_value(table, column) for column in table.columns])
-    return [separator.join(row) + "\n" for row in rows]
+    return [separator.join(row) for row in rows]
 
 
 def _quoted(cell: str) -> str:
