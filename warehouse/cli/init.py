@@ -4,6 +4,7 @@ import codecs
 import shlex
 import textwrap
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
@@ -56,7 +57,9 @@ def init(directory: Path, files: tuple[Path, ...], infers: bool, **hints: Any) -
     if infers != bool(files) or not (infers or all(v in (None, ()) for v in hints.values())):
         raise WrongCall("Name the folder, then your files: warehouse init DIR --from FILE...")
     folder.check_room(directory)
-    kept = folder.write(directory, _inferred(files, hints) if infers else folder.sample())
+    with TemporaryDirectory() as work:
+        content = _inferred(files, hints, Path(work)) if infers else folder.sample()
+        kept = folder.write(directory, content)
     what = "a first star" if infers else "the sample star"
     say(f"Wrote {what} to {directory.absolute()}.", colour="green", bold=True)
     if kept:
@@ -67,7 +70,7 @@ def init(directory: Path, files: tuple[Path, ...], infers: bool, **hints: Any) -
     say("  warehouse load")
 
 
-def _inferred(files: tuple[Path, ...], options: dict[str, Any]) -> folder.Files:
+def _inferred(files: tuple[Path, ...], options: dict[str, Any], work: Path) -> folder.Files:
     from warehouse.scaffold.inference import infer
     from warehouse.scaffold.profiling.sources import gather, landed_names
     from warehouse.scaffold.proposal import Hints
@@ -75,7 +78,7 @@ def _inferred(files: tuple[Path, ...], options: dict[str, Any]) -> folder.Files:
     from warehouse.scaffold.writing.code import project_code
 
     hints = Hints(**options)
-    sources, left_out = gather(files, hints)
+    sources, left_out = gather(files, hints, work)
     tables = infer(sources, hints)
     for table in sorted(tables, key=lambda table: not table.is_dimension):
         kind = "Dimension" if table.is_dimension else "Fact"

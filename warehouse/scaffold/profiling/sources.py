@@ -3,13 +3,14 @@
 import os
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandera.polars as pa
 
 from warehouse.problems import WrongCall
 from warehouse.scaffold import names
+from warehouse.scaffold.profiling.finding import find_files, shown
 from warehouse.scaffold.proposal import Column, Hints, Proposal
 from warehouse.sources.chunks import UnreadableFile
 from warehouse.sources.formats import files
@@ -17,9 +18,8 @@ from warehouse.sources.formats.blocks import Blocks
 from warehouse.sources.formats.csv.dialect import SEPARATORS
 from warehouse.sources.formats.headers import fold
 from warehouse.sources.formats.outline import Outline, outlines
-from warehouse.sources.landing import is_passed_over, landed_files
+from warehouse.sources.landing import is_passed_over
 
-_NOT_DATA = re.compile(r"(?i)(readme|licen[cs]e)\b|.*\.(py|sql|sh|toml|ipynb)$")
 _SERIAL = re.compile(
     r"[qw]?\d.*|part|export|final|copy|snappy|jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?"
     r"|july?|aug(ust)?|sep(tember)?|oct(ober)?|nov(ember)?|dec(ember)?"
@@ -30,10 +30,10 @@ _CLASS_NAMES = {"pa", "pl", "dt", "str", "int", "float", "bool", *dir(pa.DataFra
 """A field with one of these names would hide something that its model needs."""
 
 
-def gather(given: Sequence[Path], hints: Hints) -> tuple[list[Proposal], list[str]]:
+def gather(given: Sequence[Path], hints: Hints, work: Path) -> tuple[list[Proposal], list[str]]:
     """The sources, with every column as text; and why any file of a folder is left out."""
     groups: dict[object, Proposal] = {}
-    tables, left_out = _tables(given, hints)
+    tables, left_out = _tables(given, hints, work)
     for path, encoding, outline in tables:
         columns = _columns(outline)
         # Two lists of `id,name` are not one, unless their files are named alike.
@@ -68,20 +68,20 @@ def gather(given: Sequence[Path], hints: Hints) -> tuple[list[Proposal], list[st
 
 
 def _tables(
-    given: Sequence[Path], hints: Hints
+    given: Sequence[Path], hints: Hints, work: Path
 ) -> tuple[list[tuple[Path, str, Outline]], list[str]]:
     """Each table with its file and encoding; and why anything is left out."""
     tables, left_out = [], []
-    for path in dict.fromkeys(_files(given)):
+    for path in find_files(given, work):
         try:
             encoding = hints.encoding if hints.encoding and not _is_utf8(path) else "utf-8"
             for outline in outlines(path, encoding, hints.separator, hints.header):
                 if outline.is_notes:
-                    left_out.append(f"{path}: The sheet {outline.sheet!r} holds only notes.")
+                    left_out.append(f"{shown(path)}: The sheet {outline.sheet!r} holds only notes.")
                 else:
                     tables.append((path, encoding, outline))
         except UnreadableFile as error:
-            if path in (each.absolute() for each in given):
+            if path.resolve() in map(Path.resolve, given):
                 raise WrongCall(refusal(path, error)) from None
             left_out.append(refusal(path, error))
     return tables, left_out
@@ -90,7 +90,7 @@ def _tables(
 def refusal(path: Path, error: UnreadableFile) -> str:
     """The reader's message, in the terms of this command."""
     message = str(error).replace("Set encoding=", "Set --encoding")
-    return f"{path}: {message.replace(', or leave the file out with files=', '')}"
+    return f"{shown(path)}: {message.replace(', or leave the file out with files=', '')}"
 
 
 def landed_names(table: Proposal) -> dict[str, Path]:
@@ -102,17 +102,6 @@ def landed_names(table: Proposal) -> dict[str, Path]:
         parts = [path.name] if is_distinct else path.relative_to(shared).parts
         placed["/".join(f"_{part}_" if is_passed_over(part) else part for part in parts)] = path
     return placed
-
-
-def _files(given: Sequence[Path]) -> Iterator[Path]:
-    for path in map(Path.absolute, given):
-        if path.is_dir():
-            found = (Path(file.location) for file in landed_files(path))
-            yield from (file for file in found if not _NOT_DATA.match(file.name))
-        elif is_passed_over(path.name) or not path.is_file():
-            raise WrongCall(f"{path} is hidden, unfinished or not a plain file: no load takes it.")
-        else:
-            yield path
 
 
 def _is_utf8(path: Path) -> bool:
@@ -147,7 +136,7 @@ def _name(table: Proposal) -> str:
         return names.table_name(table.outline.sheet, "sheet")
     first, *others = map(_words, table.files)
     shared = [word for word in first if all(word in words for words in others)]
-    folders = (folder.name for folder in table.files[0].parents if "=" not in folder.name)
+    folders = (f.name.removesuffix(".zip") for f in table.files[0].parents if "=" not in f.name)
     folder = next(filter(None, (names.table_name(name, "") for name in folders)), "records")
     return "_".join(shared) or folder
 
