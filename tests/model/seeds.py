@@ -1,6 +1,8 @@
-"""The seeds of the models that need no Hypothesis. MODEL_SEQUENCES and MODEL_SEED choose others."""
+"""MODEL_HISTORIES sets how many random histories run, and MODEL_SEED the first one's seed."""
 
 import os
 
-_FIRST = int(os.environ.get("MODEL_SEED", 0)) * 1000
-SEEDS = range(_FIRST, _FIRST + (int(os.environ.get("MODEL_SEQUENCES", 0)) // 20 or 6))
+_FIRST, _COUNT = int(os.environ.get("MODEL_SEED", 0)), int(os.environ.get("MODEL_HISTORIES", 20))
+HISTORIES = range(_FIRST, _FIRST + _COUNT)
+SEEDS = HISTORIES[: _COUNT // 20]
+"""For the models of a single behaviour, whose histories are longer."""

@@ -42,7 +42,7 @@ def result(site, kind):
 
 
 @pytest.mark.parametrize("kind", ["reject", "flag", "dated", "fact"])
-@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 2])
+@pytest.mark.parametrize("seed", SEEDS)
 def test_a_batch_is_judged_as_its_files_would_be(tmp_path, seed, kind):
     chance = random.Random(seed)
     apart, together = Site(tmp_path / "apart"), Site(tmp_path / "together")

@@ -34,7 +34,7 @@ def versions(dimension: Dimension, feed: Feed, timeline: str, horizon: str) -> s
 
     spell = f"PARTITION BY {key}, __spell ORDER BY __n"
     stated = {c: f"last_value({sql.quote(c)} IGNORE NULLS) OVER ({spell})" for c in attributes}
-    shown = {c: _shown(dimension, feed, c, key) for c in attributes}
+    shown = {c: _shown(dimension, c, known.get(c), key) for c in attributes}
     shown["_severity"] = f"greatest(_severity, {_of_today('_severity', key)})"
     changes = [f"_removed <> lag(_removed) OVER ({member})"]
     changes += [_changes(column, known.get(column), member) for column in dimension.type2]
@@ -45,11 +45,15 @@ def versions(dimension: Dimension, feed: Feed, timeline: str, horizon: str) -> s
     steps = {
         "timeline": timeline,
         "merged": merged(feed, grain, "timeline", carried, member),
-        # Of the changes that tie in time, the last has all their values.
+        # Of the changes that tie in time, the last has all their values, unless it is a deletion.
         "effective": f"""
             SELECT r.*, sum(CASE WHEN _removed THEN 0 ELSE 1 END) OVER ({member}) AS __spell
-            FROM (SELECT r.*, lead(_at) OVER ({member}) AS __next FROM merged AS r) AS r
-            WHERE __next IS DISTINCT FROM _at
+            FROM (
+                SELECT r.*, lead(_at) OVER ({member}) AS __next,
+                       lead(_removed AND NOT __is_implied) OVER ({member}) AS __is_deleted_next
+                FROM merged AS r
+            ) AS r
+            WHERE __next IS DISTINCT FROM _at OR (__is_deleted_next AND NOT _removed)
         """,
         # A deletion keeps the values that the member had.
         "filled": f"""
@@ -61,7 +65,7 @@ def versions(dimension: Dimension, feed: Feed, timeline: str, horizon: str) -> s
         "marked": f"""
             SELECT {sql.selecting(kept | shown)}, __next,
                    lag(_at) OVER ({member}) IS NULL OR {sql.either(changes)} AS __begins
-            FROM filled AS r
+            FROM filled AS r WHERE __next IS DISTINCT FROM _at
         """,
         "bounded": f"""
             SELECT m.*, max(CASE WHEN __begins THEN _at END) OVER ({member}) AS _since,
@@ -82,18 +86,16 @@ def versions(dimension: Dimension, feed: Feed, timeline: str, horizon: str) -> s
     )
 
 
-def _shown(dimension: Dimension, feed: Feed, column: str, key: str) -> str:
+def _shown(dimension: Dimension, column: str, is_known: str | None, key: str) -> str:
     name = sql.quote(column)
     own = (*dimension.type2, *dimension.order_columns, *dimension.deleted_when, dimension.ends_at)
     if column in own:
         return name
     if column not in dimension.type0:
         return _of_today(name, key)
-    may_be_unsaid = dimension.partial or column in feed.omittable
-    life = (
-        f"PARTITION BY {key} ORDER BY __n ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING"
-    )
-    return f"first_value({name}{' IGNORE NULLS' * may_be_unsaid}) OVER ({life})"
+    says_nothing = "TRUE" if dimension.partial else f"_removed OR NOT {is_known or 'TRUE'}"
+    said_first = f"({name} IS NULL AND ({says_nothing})), __n"
+    return f"first_value({name}) OVER (PARTITION BY {key} ORDER BY {said_first})"
 
 
 def _of_today(value: str, key: str) -> str:

@@ -1,0 +1,38 @@
+"""What random histories have found wrong in dimensions, each cut down to its cause."""
+
+from tests.harness import source
+from warehouse import Dimension
+
+MEMBERS = "presentation.dim_customer WHERE customer_key > 0"
+
+
+def declare(site, customers, **settings):
+    site.declare([Dimension("customer", customers, key="id", **settings)])
+
+
+def test_a_first_value_that_is_null_is_kept_where_a_marker_means_unchanged(site):
+    declare(site, source("customers", "id, born text?", unchanged=["~"]), type0=["born"])
+    site.load(customers="A, / B,~")
+    site.load(customers="A,Oslo / B,Rome")
+    site.expect(
+        MEMBERS,
+        """
+        id  born
+        A   .
+        B   Rome
+        """,
+    )
+
+
+def test_a_bare_deletion_keeps_the_values_of_the_record_that_it_ties_with(site):
+    customers = source("customers", "id, city, op, since date")
+    declare(site, customers, changed_at="since", deleted_when={"op": "D"}, type2=["city"])
+    site.load(customers="A,Oslo,U,2025-01-01 / A,Rome,U,2025-02-01 / A,,D,2025-02-01")
+    site.expect(
+        MEMBERS,
+        """
+        city  valid_from  is_deleted
+        Oslo  -           no
+        Rome  02-01       yes
+        """,
+    )
