@@ -117,6 +117,8 @@ def _states(table, changes):
         is_only_gone = "id" not in (change.values or {})
         if is_only_gone and states:  # What it ties with has been taken back.
             said = states[-1].values | given
+        elif change.is_deletion and states:
+            said = said | {c: states[-1].values[c] for c, v in said.items() if v is None}
         if not (following and following.at == change.at) and (states or not is_only_gone):
             states.append(Change(change.at, said, change.is_deletion))
     return states

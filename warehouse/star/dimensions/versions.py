@@ -47,7 +47,8 @@ def versions(dimension: Dimension, feed: Feed, timeline: str, horizon: str) -> s
         "merged": merged(feed, grain, "timeline", carried, member),
         # Of the changes that tie in time, the last has all their values, unless it is a deletion.
         "effective": f"""
-            SELECT r.*, sum(CASE WHEN _removed THEN 0 ELSE 1 END) OVER ({member}) AS __spell
+            SELECT r.*, sum(CASE WHEN _removed OR __next = _at THEN 0 ELSE 1 END)
+                        OVER ({member}) AS __spell
             FROM (
                 SELECT r.*, lead(_at) OVER ({member}) AS __next,
                        lead(_removed AND NOT __is_implied) OVER ({member}) AS __is_deleted_next
