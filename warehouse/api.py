@@ -1,7 +1,8 @@
 """The public names."""
 
 import sys
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,6 +31,8 @@ from warehouse.project import Project
 
 if TYPE_CHECKING:
     from dagster import Definitions
+
+    from warehouse.orchestration.graph import Graph
 
 __all__ = [
     "Audit",
@@ -63,6 +66,9 @@ class Warehouse(Star):
     engine: str | None = None
     root: Path | str | None = None
     """The project's folder. By default the one that holds `assets`, or else the current one."""
+    defined: "dict[tuple[str, ...], tuple[Graph, Definitions]]" = field(
+        default_factory=dict, init=False, repr=False
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -78,8 +84,20 @@ class Warehouse(Star):
         landings = {source.name: source.landing for source in self.sources}
         return Project(Path(self.root or ""), self.engine, landings)
 
-    def definitions(self) -> "Definitions":
-        """The assets, checks, job, sensors and schedule that load this star."""
-        from warehouse.orchestration.definitions import build_definitions
+    def definitions(self, key_prefix: str | Sequence[str] | None = None) -> "Definitions":
+        """The assets, checks, resources, job, sensors and schedule that load this star.
 
-        return build_definitions(self, self.project)
+        They merge with any other `Definitions`. With `key_prefix="sales"`, the asset `fact_orders`
+        becomes `sales/fact_orders`, and the name of every group, resource, job, sensor and
+        schedule begins with `sales_`.
+        """
+        from warehouse.orchestration.definitions import build_definitions
+        from warehouse.orchestration.graph import Graph
+
+        prefix = tuple(key_prefix.split("/") if isinstance(key_prefix, str) else key_prefix or ())
+        for part in prefix:
+            self._check_name(part)
+        if prefix not in self.defined:
+            graph = Graph(self, prefix)
+            self.defined[prefix] = graph, build_definitions(graph, self.project)
+        return self.defined[prefix][1]

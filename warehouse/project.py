@@ -73,9 +73,19 @@ class Project:
                 shutil.rmtree(draft, ignore_errors=True)
         return without("?%", home)  # Dagster puts the path in a URL as it is.
 
+    def draft(self, name: str) -> Path:
+        """Where the work folder of an unfinished load waits for its next step."""
+        return self.data / f".draft-{name}"
+
     @contextmanager
-    def writing(self, on_wait: Callable[[], None] = lambda: None) -> Iterator[Path]:
-        """Wait for other writers, and yield an empty work folder that only this user can read."""
+    def writing(
+        self, on_wait: Callable[[], None] = lambda: None, draft: str | None = None
+    ) -> Iterator[Path]:
+        """Wait for other writers, and yield a work folder that only this user can read.
+
+        The folder is empty, unless the `draft` of that name is still there. Any other draft is
+        deleted, since the star that it started from is about to change.
+        """
         from filelock import FileLock, Timeout
 
         work = self.data / ".work"
@@ -87,11 +97,15 @@ class Project:
             except Timeout:
                 on_wait()
                 lock.acquire()
-            for stale in (work, *self.data.glob(".dagster.*")):
+            shutil.rmtree(work, ignore_errors=True)
+            if draft and self.draft(draft).exists():
+                self.draft(draft).rename(work)
+            else:
+                work.mkdir(mode=0o700)
+            for stale in (*self.data.glob(".draft-*"), *self.data.glob(".dagster.*")):
                 shutil.rmtree(stale, ignore_errors=True)
             for stale in self.data.glob(".cache/*.[0-9]*"):
                 stale.unlink(missing_ok=True)
-            work.mkdir(mode=0o700)
         except OSError as error:
             lock.release()
             raise Problem(

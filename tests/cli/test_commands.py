@@ -38,10 +38,10 @@ def test_status_tells_what_waits(loaded):
     assert {q["source"]: q["records"] for q in status["quarantine"]} == {"claims": 5, "patients": 1}
 
 
-def test_help_status_and_an_idle_load_do_without_dagster(sample, monkeypatch):
+def test_help_and_status_do_without_dagster(sample, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     assert "dagster" in sample.warehouse("load")
-    for command in ("--help", "status", "load"):
+    for command in ("--help", "status"):
         assert "dagster" not in sample.warehouse(command)
     deliver(sample, "10")
     assert "Published batch 2" in sample.warehouse("load")

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 PATIENCE = 300
@@ -51,12 +52,14 @@ def without_dagster():
     from warehouse.orchestration import launch
     from warehouse.pipeline.load import Load
 
-    def run_job(star, project, options, _on_step, on_wait):
+    def run_job(location, options, say):
+        star, project = location.graph.star, location.project
         engine = choose_engine(None, project.database)
+        on_wait = partial(say, "Waiting for another load to finish.")
         with Load(star, project, engine, options, on_wait) as load:
             return load.run()
 
-    launch.run_job = run_job
+    launch.run_job, launch.record_command = run_job, lambda *_: None
 
 
 def _main(root, arguments, log, prepare):

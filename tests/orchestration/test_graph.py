@@ -1,7 +1,6 @@
 """The Dagster graph, judged by its event log and by the tables."""
 
 import datetime as dt
-import queue
 
 import dagster as dg
 import pytest
@@ -10,7 +9,6 @@ from dagster_duckdb import DuckDBResource
 from tests.harness import source
 from tests.projects import Folder
 from warehouse import CountNearAverage, Dimension, Fact, HasRows, Reference
-from warehouse.orchestration.event_log import kept_open
 
 STAGED = {"stg_customers", "stg_sales", "dim_customer", "placeholder_customer", "fact_sales"}
 PRESENTED = {f"presentation/{t}" for t in ("dim_customer", "fact_sales", "dim_date", "dim_audit")}
@@ -153,14 +151,3 @@ def test_dagsters_own_command_gives_the_same_star_and_fails_when_blocked(tmp_pat
     (theirs.root / "landing" / "claims" / "empty.csv").touch()
     theirs.run(*materialize, status=1)
     assert theirs.rows(query) == ours.rows(query)
-
-
-def test_the_ui_hears_of_each_event_while_the_log_is_kept_open(tmp_path):
-    heard = queue.Queue()
-    with dg.DagsterInstance.local_temp(str(tmp_path)) as instance:
-        started = instance.add_run(dg.DagsterRun("load"))
-        with kept_open(instance):
-            instance.report_engine_event("first", started)
-            instance.watch_event_logs(started.run_id, None, lambda event, _: heard.put(event))
-            instance.report_engine_event("second", started)
-            assert [heard.get(timeout=20).message for _ in range(2)] == ["first", "second"]

@@ -1,6 +1,5 @@
 """The `warehouse` command. It holds no load logic, and imports nothing heavy until it must."""
 
-import atexit
 import gc
 import io
 import sys
@@ -15,7 +14,14 @@ from warehouse.problems import Problem
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="star-warehouse")
 @click.option("--verbose", is_flag=True, help="Log each SQL statement, with its time.")
-def warehouse(verbose: bool) -> None:
+@click.option(
+    "-m",
+    "--module",
+    metavar="MODULE[:NAME]",
+    help="The module that declares the star. By default it is `[tool.warehouse] module` in "
+    "pyproject.toml, or else `assets`. NAME picks another variable than `star`.",
+)
+def warehouse(verbose: bool, module: str | None) -> None:
     """Load a Kimball star that its readers can trust. Run it in the project's folder."""
     if verbose:
         show_statements()
@@ -49,7 +55,6 @@ for command in (
 def main() -> None:
     # Imports make most of this process's objects, and collecting them would only cost time.
     gc.set_threshold(500_000)
-    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a record's characters.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -2,18 +2,16 @@
 
 import os
 import sys
-import traceback
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING
 
 import xxhash
 
+from warehouse.cli import discovery
 from warehouse.cli.output import say
 from warehouse.engines import choose_engine
 from warehouse.engines.base import Engine, Reader
-from warehouse.problems import DeclarationError, Problem, WrongCall
+from warehouse.problems import Problem
 from warehouse.project import Landing, Project
 from warehouse.sources.landing import landed_files, unreadable_entries
 
@@ -22,43 +20,17 @@ if TYPE_CHECKING:
 
 
 def root() -> Path:
-    folder = Path.cwd()
-    if not (folder / "assets" / "__init__.py").is_file() and not (folder / "assets.py").is_file():
-        raise WrongCall(
-            f"{folder} is not a project: it has no assets/__init__.py. Change to the project's "
-            "folder, or make one with `warehouse init DIR`."
-        )
-    return folder
-
-
-def import_assets() -> ModuleType:
-    folder = root()
-    sys.path.insert(0, str(folder))
-    try:
-        return import_module("assets")
-    except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        own = [f for f in frames if _is_own(Path(f.filename), folder)]
-        where = (
-            f"{Path(own[-1].filename).relative_to(folder)} line {own[-1].lineno}: " if own else ""
-        )
-        cause = error if isinstance(error, Problem) else f"{type(error).__name__}: {error}"
-        if _wants_pandera_for_pandas(error, frames):
-            cause = (
-                "That is Pandera's interface for pandas, and the warehouse screens with Polars. "
-                "Use `import pandera.polars as pa`."
-            )
-        raise DeclarationError(f"{where}{cause}") from None
+    """The folder in which the command is run, once it is known to be a project's."""
+    discovery.target()
+    return Path.cwd()
 
 
 def declared_star(*, remember: bool = True) -> "Warehouse":
-    from warehouse.api import Warehouse
-
-    star = getattr(import_assets(), "star", None)
-    if not isinstance(star, Warehouse):
-        raise DeclarationError("assets/__init__.py must set `star = Warehouse(...)`.")
+    star = discovery.find_star()
+    if not is_default_module():
+        return star
     files = (getattr(module, "__file__", None) or "" for module in list(sys.modules.values()))
-    modules = sorted(file for file in files if _is_own(Path(file), root()))
+    modules = sorted(file for file in files if discovery.is_own(Path(file)))
     known = {
         "modules": modules,
         "code": _code_stamp(modules),
@@ -73,9 +45,13 @@ def declared_star(*, remember: bool = True) -> "Warehouse":
     return star
 
 
+def is_default_module() -> bool:
+    return discovery.target() == (discovery.DEFAULT, "star")
+
+
 def unchanged_code() -> str | None:
     """A stamp of the declarations, if they are as they were when last imported."""
-    known = Project(root()).recall("declarations")
+    known = Project(root()).recall("declarations") if is_default_module() else {}
     return known["code"] if known and known["code"] == _code_stamp(known["modules"]) else None
 
 
@@ -115,19 +91,6 @@ def published() -> Reader:
 
 def _patterns(star: "Warehouse") -> dict[str, str | None]:
     return {source.name: source.files for source in star.sources if not source.is_extracted}
-
-
-def _wants_pandera_for_pandas(error: Exception, frames: traceback.StackSummary) -> bool:
-    """Without pandas, `pandera.pandas` cannot be imported and `pandera` itself has no schemas."""
-    if isinstance(error, AttributeError):
-        return error.obj is not None and error.obj is sys.modules.get("pandera")
-    if isinstance(error, ModuleNotFoundError):
-        return error.name == "pandas" and "pandera" in Path(frames[-1].filename).parts
-    return isinstance(error, ImportError) and error.name in ("pandera", "pandera.typing")
-
-
-def _is_own(file: Path, folder: Path) -> bool:
-    return file.is_relative_to(folder) and "site-packages" not in file.parts
 
 
 def _code_stamp(modules: list[str]) -> str:

@@ -2,24 +2,22 @@
 
 import signal
 import sys
-import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import click
-import xxhash
 
 from warehouse import progress
-from warehouse.cli import here
+from warehouse.cli import here, in_dagster
 from warehouse.cli.output import one_line, say
 from warehouse.cli.summary import summarize
 from warehouse.problems import WrongCall
 from warehouse.project import Project
-from warehouse.quality.outcome import Outcome
 from warehouse.sources.contents import Contents
-from warehouse.sources.landing import LandedFile, landed_files
+from warehouse.sources.landing import landed_files
 
 _WORTH_HASHING_AHEAD = 16 << 20
 _RESPONSE = click.Choice(["ignore", "report", "stop"])
@@ -54,24 +52,11 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 )
 def load(accept: str | None, dry_run: bool, as_json: bool, **errors: Any) -> None:
     """Screen every new or changed file, and publish the whole star or none of it."""
-    project = Project(here.root())
-    files = landed_files(project.landing)
-    here.warn_of_unreadable_entries(project)
-    landed = _landing_stamp(files)
-    if (idle := project.recall("idle")) and idle == _idle_stamp(project, landed):
-        summarize(Outcome("nothing new"), as_json=as_json, dry_run=dry_run)
-        return
-    with _hashing(project, files):
-        here.declared_star()
+    with _hashing(Project(here.root())):
+        here.warn_of_unreadable_entries(here.declared_star().project)
     from warehouse.declarations.errors import ErrorConfiguration
 
     _run(as_json, accept=accept, dry_run=dry_run, errors=ErrorConfiguration(**errors))
-    star = here.import_assets().star
-    is_all_here = star.project == project and not any(
-        source.is_extracted or source.location for source in star.sources
-    )
-    if landed and is_all_here and not dry_run and not project.engine_url:
-        project.remember("idle", _idle_stamp(project, landed))
 
 
 @click.command()
@@ -149,25 +134,20 @@ def _run(as_json: bool, **settings: Any) -> None:
     from warehouse.orchestration.launch import run_job
     from warehouse.quality.batch import Options
 
-    star = here.declared_star()
-    options = Options(**settings)
+    location, options = in_dagster.location(), Options(**settings)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # A load may be cut off at any moment.
     with progress.step(f"warehouse {options.command}"):
-        outcome = run_job(star, star.project, options, lambda _: None, _say_waiting)
+        outcome = run_job(location, options, partial(say, err=True))
     summarize(outcome, as_json=as_json, dry_run=options.dry_run)
     if outcome.status == "blocked":
         sys.exit(1)
 
 
-def _say_waiting() -> None:
-    say("Waiting for another load to finish.", err=True)
-
-
 @contextmanager
-def _hashing(project: Project, files: list[LandedFile]) -> Iterator[None]:
+def _hashing(project: Project) -> Iterator[None]:
     """Hash large new files on a second core, which importing the project leaves idle."""
     contents = Contents(project.recall("contents"), readers=1)
-    large = [file for file in files if file.size > _WORTH_HASHING_AHEAD]
+    large = [file for file in landed_files(project.landing) if file.size > _WORTH_HASHING_AHEAD]
     with ThreadPoolExecutor(1) as pool:
         for file in large:
             pool.submit(contents.of, file)
@@ -177,23 +157,3 @@ def _hashing(project: Project, files: list[LandedFile]) -> Iterator[None]:
             pool.shutdown(cancel_futures=True)
     if contents.seen.keys() - contents.known.keys():
         project.remember("contents", contents.known | contents.seen)
-
-
-def _landing_stamp(files: list[LandedFile]) -> str | None:
-    if not all(file.is_settled for file in files):
-        return None
-    return xxhash.xxh3_64_hexdigest(ascii([(file.name, file.stamp) for file in files]).encode())
-
-
-def _idle_stamp(project: Project, landed: str | None) -> dict[str, object]:
-    """While this stays the same a load would find nothing, and need not import anything."""
-    status = project.database.stat() if project.database.exists() else None
-    stored = status and f"{status.st_ino}-{status.st_mtime_ns}"
-    log = _landing_stamp(landed_files(project.log))
-    return {
-        "landed": landed,
-        "log": log,
-        "day": time.time() // 900,
-        "code": here.unchanged_code(),
-        "stored": stored,
-    }

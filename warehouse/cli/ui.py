@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from warehouse.cli import here
+from warehouse.cli import discovery, here
 from warehouse.cli.output import say
 
 
@@ -16,8 +16,9 @@ def ui(port: int) -> None:
     project = here.declared_star().project
     say(f"Starting at http://127.0.0.1:{port}. Press Ctrl-C to stop.", bold=True)
     sys.stdout.flush()
+    module = discovery.target().module
     has_workspace = (here.root() / "workspace.yaml").exists()
-    target = ["--workspace", "workspace.yaml"] if has_workspace else ["--module-name", "assets"]
+    target = ["--workspace", "workspace.yaml"] if has_workspace else ["--module-name", module]
     command = [
         sys.executable,
         "-m",
@@ -29,4 +30,8 @@ def ui(port: int) -> None:
         "--port",
         str(port),
     ]
-    os.execve(sys.executable, command, os.environ | {"DAGSTER_HOME": str(project.dagster_home())})
+    os.environ["DAGSTER_HOME"] = str(project.dagster_home())
+    if (source := here.root() / "src").is_dir():
+        paths = filter(None, [str(source), os.environ.get("PYTHONPATH")])
+        os.environ["PYTHONPATH"] = os.pathsep.join(paths)
+    os.execv(sys.executable, command)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from warehouse.cli import here
+from warehouse.cli import here, in_dagster
 from warehouse.cli.output import count_of, say
 from warehouse.problems import WrongCall
 from warehouse.project import Project
@@ -25,6 +25,7 @@ def rollback(reason: str | None) -> None:
         say(f"{count_of(len(files), 'file')} set aside, until changed or `warehouse skip --undo`:")
     for name in files[:10]:
         say(f"  {name}")
+    in_dagster.record("rollback")
 
 
 @click.command()
@@ -66,6 +67,7 @@ def prune(older_than: int) -> None:
         say(f"Removed data/{project.report.name}, which showed the same.")
     if (kept := project.data / "warehouse.before-rebuild.duckdb").exists():
         say(f"data/{kept.name}, from release 0.1, is not pruned. Delete it once you can spare it.")
+    in_dagster.record("prune")
 
 
 def _locate(project: Project, file: str) -> tuple[str, str]:

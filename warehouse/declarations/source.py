@@ -50,6 +50,8 @@ class Source(HasColumns):
     sheet: str | None = None
     location: str | os.PathLike[str] | None = field(default=None, repr=False)
     database: Postgres | None = None
+    deps: Sequence[Any] = ()
+    """The keys of the Dagster assets that land this source's files. A run waits for them."""
     # Text
     nulls: Sequence[str] = ()
     date_format: str | Mapping[str, str] | None = None
@@ -63,6 +65,8 @@ class Source(HasColumns):
     def __post_init__(self) -> None:
         self._check_name(self.name)
         self._as_tuple("not_future", "zero_or_blank", "nulls", "round")
+        is_list = type(self.deps) in (list, tuple, set)  # Dagster's key is a kind of tuple.
+        self._set("deps", tuple(map(self._asset_key, self.deps if is_list else [self.deps])))
         self._check_mappings("on_error", "from_path", "rename")
         self._set("system", self.system or self.name)
         self._check_schema()
@@ -104,6 +108,11 @@ class Source(HasColumns):
     def landing(self) -> Landing:
         return Landing(os.fspath(self.location) if self.location else None)
 
+    @property
+    def upstream(self) -> tuple[tuple[str, ...], ...]:
+        """The keys of the Dagster assets that come before this source."""
+        return tuple(self.deps)
+
     def is_nullable(self, column: str) -> bool:
         declared = self.schema.columns[column]
         return bool(declared.nullable or not declared.required)
@@ -127,6 +136,16 @@ class Source(HasColumns):
         if isinstance(self.date_format, Mapping):
             return self.date_format.get(column)
         return self.date_format if self.columns[column] in TIMES else None
+
+    def _asset_key(self, asset: Any) -> tuple[str, ...]:
+        """The parts of the key of an asset that is given by name, by key or by its definition."""
+        key = getattr(asset, "key", asset)
+        path = key.split("/") if isinstance(key, str) else getattr(key, "path", key)
+        if not isinstance(path, list | tuple) or not all(isinstance(p, str) and p for p in path):
+            self._refuse(
+                f"{asset!r} is not the key of a Dagster asset. Give a name, such as 'a/b'."
+            )
+        return tuple(path)
 
     def _check_schema(self) -> None:
         if isinstance(self.schema, type) and issubclass(self.schema, pa.DataFrameModel):

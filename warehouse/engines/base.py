@@ -53,6 +53,10 @@ class Reader(ABC):
 
         return pl.DataFrame(self.rows(sql), columns, orient="row", infer_schema_length=None)
 
+    @abstractmethod
+    def result(self, sql: str) -> "pl.DataFrame":
+        """A user's query as a frame, with the query's own column names."""
+
     def __enter__(self) -> Self:
         return self
 
@@ -133,6 +137,14 @@ class Session(Reader):
     @abstractmethod
     def start_over(self) -> None:
         """Undo every change of this session, but keep its scratch tables."""
+
+    @abstractmethod
+    def suspend(self) -> None:
+        """Let go of the session, but keep its work. It can then be pickled."""
+
+    @abstractmethod
+    def resume(self, engine: Any) -> None:
+        """Go on with a suspended session, in any process. Raises a Problem if it is out of date."""
 
     @abstractmethod
     def publish(self, *, compact: bool = False) -> None:

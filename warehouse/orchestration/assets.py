@@ -1,163 +1,159 @@
-"""The asset graph: staging, dimensions, placeholders, facts, quality and presentation.
+"""The ops: one for each staged asset, one for the constraints, the gate, and the publish."""
 
-Screens are checks that do not block, or they would keep `error_events` from recording them.
-Only the gate blocks.
-"""
-
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import dagster as dg
 
-from warehouse.declarations.star import Star
-from warehouse.orchestration import results
-from warehouse.orchestration.results import Report, verbatim
-from warehouse.orchestration.steps import EVENTS, Step, build_steps
-from warehouse.pipeline.load import Load
+from warehouse.orchestration import recording, user_checks
+from warehouse.orchestration.display.results import reasons_of
+from warehouse.orchestration.graph import EVENTS, Graph, Node
+from warehouse.orchestration.recording import Materialized, Record
+from warehouse.orchestration.run import Run
 from warehouse.problems import Problem
-from warehouse.quality.outcome import Outcome
-from warehouse.quality.screens import Screen
-from warehouse.sql import Columns
 
-_SHARED: dict[str, Any] = {"can_subset": True, "required_resource_keys": {"load"}}
+PUBLISH = "publish"
+
 _DETAILS = "`warehouse errors` gives the values and the remedy."
 
-Checks = dict[str, dg.AssetCheckSpec]
-"""By the name of the screen."""
+
+def build_assets(graph: Graph) -> tuple[list[dg.AssetsDefinition], list[dg.AssetChecksDefinition]]:
+    groups = _groups(graph)
+    assets = [_staged(graph, *group, -number) for number, group in enumerate(groups.items(), 1)]
+    checks = [_constraints(graph, -len(groups) - 1)] if graph.star.tables else []
+    return [*assets, _gate(graph, -len(groups) - 2), _publish(graph, -len(groups) - 3)], checks
 
 
-def build_assets(star: Star) -> tuple[list[dg.AssetsDefinition], list[dg.AssetChecksDefinition]]:
-    *staged, whole = build_steps(star)
-    assets = [_staged(step, -number) for number, step in enumerate(staged)]
-    assets += [_events(star, whole, staged), _presentation(star)]
-    return assets, [_constraints(whole)] if star.tables else []
+def step_names(graph: Graph) -> set[str]:
+    return set(map(graph.name, [*_groups(graph), "constraints", EVENTS, PUBLISH]))
 
 
-def _staged(step: Step, priority: int) -> dg.AssetsDefinition:
-    """The priority has Dagster ask for steps in the order in which they are done."""
-    checks = {screen.name: _check(screen, screen.check, step.name) for screen in step.screens}
-    spec = _spec(step, step.deps)
+def _groups(graph: Graph) -> dict[str, list[Node]]:
+    """The staged assets of each op."""
+    groups = {node.key.path[-1]: [node] for node in graph.staged}
+    if len(graph.sources) > 1 and any(source.upstream for source in graph.star.sources):
+        # A batch takes the files of every source at once, so it waits for every upstream asset.
+        others = {name: nodes for name, nodes in groups.items() if nodes[0] not in graph.sources}
+        return {"sources": graph.sources} | others
+    return groups
 
+
+def _staged(graph: Graph, name: str, nodes: list[Node], priority: int) -> dg.AssetsDefinition:
     @dg.multi_asset(
-        name=step.name,
-        specs=[spec],
-        check_specs=list(checks.values()),
-        op_tags={"dagster/priority": priority},
-        **_SHARED,
+        specs=[node.spec for node in nodes],
+        check_specs=[spec for node in nodes for spec in node.checks.values()],
+        **_settings(graph, name, priority),
     )
-    def asset(context: dg.AssetExecutionContext) -> Iterator[Any]:
-        report = context.resources.load.report(step)
-        yield from _materialized(context, spec, report.metadata)
-        yield from _results(report, checks, context)
+    def stage(context: dg.AssetExecutionContext) -> Iterator[Any]:
+        run, selected = _run(graph, context), _selected(context)
+        for node in nodes:
+            yield from _told(selected, run.do(recording.work, run, node, selected))
 
-    return asset
+    return stage
 
 
-def _constraints(whole: Step) -> dg.AssetChecksDefinition:
-    checks = {s.name: _check(s, s.check, s.owner) for s in whole.screens if s.kind == "constraint"}
+def _constraints(graph: Graph, priority: int) -> dg.AssetChecksDefinition:
+    specs = [spec for spec in graph.events.checks.values() if spec.asset_key != graph.events.key]
 
-    @dg.multi_asset_check(specs=list(checks.values()), **_SHARED)
-    def constraints(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
-        yield from _results(context.resources.load.report(whole), checks, context)
+    @dg.multi_asset_check(specs=specs, **_settings(graph, "constraints", priority))
+    def constraints(context: dg.AssetCheckExecutionContext) -> Iterator[Any]:
+        run, selected = _run(graph, context), context.selected_asset_check_keys
+        yield from _told(selected, run.do(recording.work, run, graph.events, selected))
 
     return constraints
 
 
-def _events(star: Star, whole: Step, staged: list[Step]) -> dg.AssetsDefinition:
-    own = [screen for screen in whole.screens if screen.kind != "constraint"]
-    checks = {screen.name: _check(screen, screen.name.replace(".", "_"), EVENTS) for screen in own}
-    spec = _spec(whole, [step.name for step in staged])
-    description = "The whole batch may be published."
-    gate = dg.AssetCheckSpec("gate", asset=EVENTS, blocking=True, description=description)
+def _gate(graph: Graph, priority: int) -> dg.AssetsDefinition:
+    events = graph.events
+    specs = [spec for spec in events.checks.values() if spec.asset_key == events.key]
 
-    @dg.multi_asset(specs=[spec], check_specs=[gate, *checks.values()], **_SHARED)
+    @dg.multi_asset(
+        specs=[events.spec], check_specs=[graph.gate, *specs], **_settings(graph, EVENTS, priority)
+    )
     def error_events(context: dg.AssetExecutionContext) -> Iterator[Any]:
-        report = context.resources.load.report(whole)
-        outcome = context.resources.load.do("Judging the batch", Load.judge)
-        counted = {"dagster/row_count": outcome.events, "batch": outcome.batch_id}
-        yield from _materialized(context, spec, counted)
-        yield from _results(report, checks, context)
-        reasons = results.reasons_of(star, outcome)
-        if outcome.status == "blocked":
-            context.log.error("The batch is blocked: %r. %s", reasons[0], _DETAILS)
-        if gate.key in context.selected_asset_check_keys:
-            yield dg.AssetCheckResult(
-                asset_key=EVENTS,
-                check_name=gate.name,
-                passed=outcome.status != "blocked",
-                description=verbatim("\n".join(reasons[:5])) or None,
-                metadata={"reasons": results.reasons_table(reasons)} if reasons else {},
-            )
+        run, selected = _run(graph, context), _selected(context)
+        yield from _told(selected, run.do(_judge, run, selected))
+        if (outcome := run.load.outcome) and outcome.status == "blocked":
+            reason = reasons_of(graph.star, outcome)[0]
+            context.log.error("The batch is blocked: %r. %s", reason, _DETAILS)
 
     return error_events
 
 
-def _presentation(star: Star) -> dg.AssetsDefinition:
-    staged: dict[str, Columns] = {table.table: table.layout for table in star.tables}
-    own = {
-        name: results.public_columns(f"presentation.{name}") for name in ("dim_date", "dim_audit")
-    }
-    marts = {mart.table: star.results[mart] for mart in star.marts}
-    specs = {
-        name: dg.AssetSpec(
-            ["presentation", name],
-            group_name="presentation",
-            description="Published with the whole star, or not at all.",
-            deps=[EVENTS, name] if name in staged else [EVENTS],
-            metadata=results.column_schema(columns),
-        )
-        for name, columns in {**staged, **own, **marts}.items()
-    }
+def _publish(graph: Graph, priority: int) -> dg.AssetsDefinition:
+    specs = [node.spec for node in graph.presented]
 
-    @dg.multi_asset(specs=list(specs.values()), **_SHARED)
+    @dg.multi_asset(specs=specs, **_settings(graph, PUBLISH, priority))
     def publish(context: dg.AssetExecutionContext) -> Iterator[Any]:
-        rows = context.resources.load.do("Publishing", _publish).rows
-        for name, spec in specs.items():
-            yield from _materialized(
-                context, spec, {"dagster/row_count": rows[name]} if rows else {}
-            )
+        run, selected = _run(graph, context), _selected(context)
+        run.do(_require_gate, graph, context)
+        if run.do(lambda: run.load.outcome is None):  # A retry, or a batch that has begun again.
+            yield from _told(selected, run.do(_judge, run, ()))
+        yield from run.do(user_checks.run_missing, run, context)
+        yield from _told(selected, run.do(_publish_and_count, run))
 
     return publish
 
 
-def _publish(load: Load) -> Outcome:
-    if load.outcome is None:
+def _judge(run: Run, selected: Any) -> list[Record]:
+    graph = run.graph
+    records = recording.work(run, graph.events, {*selected} - {graph.events.key})
+    if not run.is_preview:
+        records += recording.catch_up(run, [*graph.staged, graph.events])
+    outcome = run.load.judge()
+    events, gate = recording.judged(run, outcome)
+    if run.is_preview:
+        return [record for record in (events, *records, gate) if record.key in selected]
+    if outcome.status == "blocked":
+        with run.published() as star:
+            records += recording.corrections(run, star)
+        run.settle()
+    first = [record for record in records if isinstance(record, Materialized)]
+    return [*first, events, *(record for record in records if record not in first), gate]
+
+
+def _publish_and_count(run: Run) -> list[Record]:
+    outcome, graph = run.load.outcome, run.graph
+    if outcome and outcome.status == "blocked":
+        reason = reasons_of(graph.star, outcome)[0]
+        raise Problem(f"The batch is blocked: {reason}. {_DETAILS}", is_shareable=True)
+    run.load.publish()
+    with run.published() as star:
+        records: list[Record] = [*recording.corrections(run, star)]
+        records += [Materialized(n, n.step.figures(star), star.batch) for n in graph.presented]
+    run.settle()
+    return records
+
+
+def _require_gate(graph: Graph, context: dg.AssetExecutionContext) -> None:
+    is_selected = graph.events.key in context.job_def.asset_layer.selected_asset_keys
+    if not is_selected and not context.run.parent_run_id:
         raise Problem(
             "Nothing can be published unless the gate has passed in the same run. "
             "Select error_events as well, or materialize everything.",
             is_shareable=True,
         )
-    if load.outcome.status == "blocked":
-        reason = results.reasons_of(load.star, load.outcome)[0]
-        raise Problem(f"The batch is blocked: {reason}. {_DETAILS}", is_shareable=True)
-    return load.publish()
 
 
-def _spec(step: Step, deps: list[str]) -> dg.AssetSpec:
-    schema = results.column_schema(step.columns)
-    return dg.AssetSpec(
-        step.name, group_name=step.group, description=step.description, deps=deps, metadata=schema
-    )
+def _settings(graph: Graph, name: str, priority: int) -> dict[str, Any]:
+    """The priority has Dagster run the steps in the order of the load, after any other asset."""
+    return {
+        "name": graph.name(name),
+        "can_subset": True,
+        "required_resource_keys": {graph.name("load")},
+        "op_tags": {"dagster/priority": priority},
+    }
 
 
-def _check(screen: Screen, name: str, asset: str) -> dg.AssetCheckSpec:
-    return dg.AssetCheckSpec(name, asset=asset, description=verbatim(screen.definition))
+def _run(graph: Graph, context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext) -> Run:
+    run: Run = getattr(context.resources, graph.name("load"))
+    run.steps_served += 1
+    return run
 
 
-def _materialized(
-    context: dg.AssetExecutionContext, spec: dg.AssetSpec, metadata: dict[str, Any]
-) -> Iterator[Any]:
-    if spec.key in context.selected_asset_keys:
-        yield dg.MaterializeResult(asset_key=spec.key, metadata={**spec.metadata, **metadata})
+def _selected(context: dg.AssetExecutionContext) -> set[object]:
+    return {*context.selected_asset_keys, *context.selected_asset_check_keys}
 
 
-def _results(
-    report: Report,
-    checks: Checks,
-    context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext,
-) -> Iterator[dg.AssetCheckResult]:
-    for screen, spec in checks.items():
-        if screen in report.checks and spec.key in context.selected_asset_check_keys:
-            yield dg.AssetCheckResult(
-                asset_key=spec.asset_key, check_name=spec.name, **report.checks[screen]
-            )
+def _told(selected: Any, records: Iterable[Record]) -> Iterator[Any]:
+    return (record.result() if record.key in selected else record.event() for record in records)

@@ -1,49 +1,62 @@
 """Everything that Dagster is told about one star."""
 
-import gc
-from functools import lru_cache
+from functools import cached_property
 
 import dagster as dg
 
-from warehouse.declarations.star import Star
 from warehouse.orchestration.assets import build_assets
 from warehouse.orchestration.connections import PublishedStar
-from warehouse.orchestration.resources import load_resource
+from warehouse.orchestration.graph import Graph
+from warehouse.orchestration.resources import load_resource, staged_resource
 from warehouse.orchestration.sensors import SETTLE_SECONDS, build_sensors
 from warehouse.project import Project
 
 JOB = "load"
 
-# What is imported by now lives as long as the process. Searching it for garbage, again and again
-# and once more at exit, would add half a second to each of Dagster's runs.
-gc.freeze()
+# A process for each step costs seconds of imports each time, so it has to be asked for.
+_ONE_PROCESS_BY_DEFAULT = dg.multi_or_in_process_executor.configured(
+    lambda config: config or {"in_process": {}}, config_schema=dg.Permissive()
+)
 
 
-@lru_cache(maxsize=1)
-def build_definitions(star: Star, project: Project) -> dg.Definitions:
-    assets, checks = build_assets(star)
+class StarDefinitions(dg.Definitions):
+    """As a code location of its own it runs in one process. Merged, it names no executor."""
+
+    def get_repository_def(self) -> dg.RepositoryDefinition:
+        return self._alone.get_repository_def()
+
+    @cached_property
+    def _alone(self) -> dg.Definitions:
+        return dg.Definitions.merge(self, dg.Definitions(executor=_ONE_PROCESS_BY_DEFAULT))
+
+
+def build_definitions(graph: Graph, project: Project) -> dg.Definitions:
+    assets, checks = build_assets(graph)
     job = dg.define_asset_job(
-        JOB, dg.AssetSelection.assets(*assets), description="Screen, stage and publish one batch."
+        graph.name(JOB),
+        dg.AssetSelection.assets(*assets),
+        description="Screen, stage and publish one batch.",
+        executor_def=_ONE_PROCESS_BY_DEFAULT,
     )
+    config = {"daily": True, "settle": SETTLE_SECONDS}
     daily = dg.ScheduleDefinition(
-        name="daily_quality",
+        name=graph.name("daily_quality"),
         job=job,
         cron_schedule="0 6 * * *",
-        execution_timezone=star.timezone,
-        run_config={"resources": {"load": {"config": {"daily": True, "settle": SETTLE_SECONDS}}}},
+        execution_timezone=graph.star.timezone,
+        run_config={"resources": {graph.name("load"): {"config": config}}},
         description="Loads, judges the days on which nothing came, and writes the report.",
         default_status=dg.DefaultScheduleStatus.RUNNING,
     )
-    return dg.Definitions(
+    return StarDefinitions(
         assets=assets,
         asset_checks=checks,
         jobs=[job],
-        sensors=build_sensors(star, project, JOB),
+        sensors=build_sensors(graph.star, project, graph.name(JOB), graph.name("")),
         schedules=[daily],
         resources={
-            "load": load_resource(star, project),
-            "duckdb": PublishedStar(database=str(project.database)),
+            graph.name("load"): load_resource(graph, project),
+            graph.name("staged"): staged_resource(graph),
+            graph.name("duckdb"): PublishedStar(database=str(project.database)),
         },
-        # A batch lives in one process; a process for each step would also cost seconds each.
-        executor=dg.in_process_executor,
     )

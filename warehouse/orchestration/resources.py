@@ -1,23 +1,23 @@
-"""The resource that a run's assets share, and its run config."""
+"""The resource `load`: it gives each step the run's batch, and tidies up after the last."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import fields
 
 import dagster as dg
 
 from warehouse.declarations.errors import ErrorConfiguration
-from warehouse.declarations.star import Star
-from warehouse.orchestration.failures import guarded
+from warehouse.orchestration import recording, user_checks
+from warehouse.orchestration.assets import PUBLISH, step_names
+from warehouse.orchestration.graph import Graph
 from warehouse.orchestration.run import Run
-from warehouse.orchestration.steps import EVENTS
-from warehouse.pipeline.load import Load
 from warehouse.project import Project
 from warehouse.quality.batch import Options
 from warehouse.report import write_report
 from warehouse.sources.landing import unreadable_entries
 
 
-def load_resource(star: Star, project: Project) -> dg.ResourceDefinition:
+def load_resource(graph: Graph, project: Project) -> dg.ResourceDefinition:
     errors = [field.name for field in fields(ErrorConfiguration)]
     settings = {
         "accept": dg.Field(str, is_required=False, description="Why to publish past a limit."),
@@ -36,44 +36,99 @@ def load_resource(star: Star, project: Project) -> dg.ResourceDefinition:
         config_schema=settings, description="The batch that this run stages and publishes."
     )
     def load(context: dg.InitResourceContext) -> Iterator[Run]:
-        from warehouse.orchestration.event_log import kept_open  # It is slow to import.
-
-        assert context.instance
-        config = context.resource_config
-        options = Options(
-            accept=config.get("accept"),
-            errors=ErrorConfiguration(**config["errors"]),
-            settle=config["settle"],
-            watch=config["daily"],
-        )
-
-        def on_wait() -> None:
-            if context.log:
-                context.log.info("Waiting for another load to finish.")
-
+        assert context.log
+        run = Run(graph, project, _options(graph, context), context.log.info)
         for sentence in unreadable_entries(project.landing):
-            if context.log:
-                context.log.warning(sentence)
-        with Run(star, project, options, on_wait) as run:
-            run.start()
-            if context.run and _selects_gate(context.run):
-                run.submit("Judging the batch", Load.judge)
-            with kept_open(context.instance):
-                yield run
-        if config["daily"]:
-            guarded(lambda: _write_report(run.load))
+            context.log.warning(sentence)
+        yield from serve(run, context)
+        if run.options.watch and run.is_settled:
+            run.do(_write_report, run)
 
     return load
 
 
-def _write_report(load: Load) -> None:
-    if reader := load.engine.read():
+def staged_resource(graph: Graph) -> dg.ResourceDefinition:
+    @dg.resource(
+        required_resource_keys={graph.name("load")},
+        description="The star with this run's batch in it, for checks: `staged.sql(query)`.",
+    )
+    def staged(context: dg.InitResourceContext) -> user_checks.Staged:
+        return user_checks.Staged(getattr(context.resources, graph.name("load")))
+
+    return staged
+
+
+def serve(run: Run, context: dg.InitResourceContext) -> Iterator[Run]:
+    """Lend the run to the steps of this process, and then store or end its batch."""
+    assert context.run and context.instance
+    run.run_id = context.run.run_id
+    try:
+        if not any(source.upstream for source in run.graph.star.sources):
+            with suppress(dg.Failure):  # The first step meets the same error, and fails.
+                run.do(lambda: run.load)  # Or that step would be charged for every source.
+        yield run
+        if run.has_begun and not run.is_settled:
+            run.do(_leave, run, context.run, context.instance)
+    finally:
+        run.close()
+
+
+def _options(graph: Graph, context: dg.InitResourceContext) -> Options:
+    assert context.run and context.instance
+    config, started = context.resource_config, context.run
+    # Whoever retries a run by hand has mended the files, and expects them to be taken.
+    is_by_hand = started.parent_run_id and "dagster/retry_number" not in started.tags
+    return Options(
+        accept=config.get("accept"),
+        errors=ErrorConfiguration(**config["errors"]),
+        settle=0 if is_by_hand else config["settle"],
+        watch=config["daily"],
+        dry_run=graph.name(PUBLISH) not in _planned(started, context.instance),
+    )
+
+
+def _planned(started: dg.DagsterRun, instance: dg.DagsterInstance) -> set[str]:
+    """A run that a sensor or a schedule starts lists its steps only in its plan."""
+    if started.step_keys_to_execute is not None:
+        return set(started.step_keys_to_execute)
+    plan = instance.get_execution_plan_snapshot(str(started.execution_plan_snapshot_id))
+    return set(plan.step_keys_to_execute)
+
+
+def _leave(run: Run, started: dg.DagsterRun, instance: dg.DagsterInstance) -> None:
+    """Keep the batch for the steps that other processes will run. Without any, it has ended."""
+    graph, own = run.graph, step_names(run.graph)
+    ended = {
+        one.step_key: one for one in instance.get_run_step_stats(started.run_id) if one.end_time
+    }
+    has_failed = any(ended[name].status.name == "FAILURE" for name in own & ended.keys())
+    results = user_checks.evaluated(run, instance)
+    if not (has_failed or run.error or user_checks.stopping(graph, results)):
+        is_awaited = own & _planned(started, instance) - ended.keys()
+        if is_awaited and run.steps_served <= 1:
+            run.suspend()
+            return
+    if run.is_preview:
+        return
+    if not run.error:
+        user_checks.block_on(run, results)
+    run.close()
+    with run.published() as star:
+        corrected = list(recording.corrections(run, star))
+        unseen = [
+            one
+            for one in recording.last_results(graph, star)
+            if one.key not in {result.asset_check_key for result in results}
+        ]
+    # Dagster hides a result that is older than its asset's last materialization.
+    hidden = [
+        recording.repeated(one) for one in results if one.asset_key in {c.key for c in corrected}
+    ]
+    for event in (*(one.event() for one in (*corrected, *unseen)), *hidden):
+        instance.report_runless_asset_event(event)
+
+
+def _write_report(run: Run) -> None:
+    if reader := run.engine.read():
         with reader:
-            write_report(reader, load.project.report)
-
-
-def _selects_gate(run: dg.DagsterRun) -> bool:
-    """A run that a sensor or a schedule starts lists no steps, and has them all."""
-    if run.step_keys_to_execute is not None:
-        return EVENTS in run.step_keys_to_execute
-    return (run.op_selection, run.asset_selection, run.asset_check_selection) == (None, None, None)
+            write_report(reader, run.project.report)

@@ -1,77 +1,141 @@
-"""One Dagster run's load, which works ahead on a thread of its own while Dagster keeps its log.
+"""One Dagster run's load, as far as one process has it.
 
-`start` runs every step before the gate, so it keeps nothing, whichever assets the run selects.
+In a single process every step shares one open batch. Where each step has a process of its own,
+the batch is stored as a draft after each step, and resumed by the next.
 """
 
-import sys
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Self, TypeVar
+import pickle
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 from dagster_duckdb import DuckDBResource
 
-from warehouse.declarations.star import Star
 from warehouse.engines import choose_engine
+from warehouse.log.state import State
 from warehouse.orchestration.connections import connected
-from warehouse.orchestration.failures import guarded
-from warehouse.orchestration.results import Report
-from warehouse.orchestration.steps import Step, build_steps
+from warehouse.orchestration.display.published import Published
+from warehouse.orchestration.failures import describe, guarded
+from warehouse.orchestration.graph import Graph
 from warehouse.pipeline.load import Load
+from warehouse.problems import Problem
 from warehouse.project import Project
 from warehouse.quality.batch import Options
 
 Result = TypeVar("Result")
 
 
+@dataclass
+class Recorded:
+    """What Dagster has been told about one batch."""
+
+    since: float = field(default_factory=time.time)
+    assets: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Each asset's figures."""
+    checks: set[str] = field(default_factory=set)
+
+
+class NotedLoad(Load):
+    recorded: Recorded
+
+
 class Run:
     def __init__(
-        self,
-        star: Star,
-        project: Project,
-        options: Options,
-        on_wait: Callable[[], None],
-        on_step: Callable[[str], None] = lambda _: None,
+        self, graph: Graph, project: Project, options: Options, say: Callable[[str], None]
     ) -> None:
+        self.graph, self.project, self.options, self._say = graph, project, options, say
         memory = DuckDBResource(database=":memory:")
-        engine = choose_engine(project.engine_url, project.database, lambda: connected(memory))
-        self.load = Load(star, project, engine, options, on_wait)
+        self.engine = choose_engine(project.engine_url, project.database, lambda: connected(memory))
         self.error: BaseException | None = None
         """The first error, whole. It is for the terminal, and Dagster never sees it."""
-        self._on_step = on_step
-        self._worker = ThreadPoolExecutor(1)
-        self._ahead: dict[str, Future[Report]] = {}
+        self.run_id: str | None = None
+        self.is_settled = False
+        """Whether the batch has ended, and Dagster has been told how."""
+        self.steps_served = 0
+        self._load: NotedLoad | None = None
+        self._published: Published | None = None
 
-    def __enter__(self) -> Self:
-        # The load needs the interpreter only briefly between statements, but needs it often.
-        self._switch_interval = sys.getswitchinterval()
-        sys.setswitchinterval(0.0002)
-        return self
+    @property
+    def has_begun(self) -> bool:
+        return self._load is not None
 
-    def __exit__(self, *details: object) -> None:
-        self._worker.shutdown(cancel_futures=True)
-        self.load.__exit__(*details)
-        sys.setswitchinterval(self._switch_interval)
+    @property
+    def has_ended(self) -> bool:
+        outcome = self._load and self._load.outcome
+        return bool(outcome and outcome.status != "ready")
 
-    def start(self) -> None:
-        self.batch = self.submit("Looking for new files", Load.begin)
-        for step in build_steps(self.load.star):
-            self._ahead[step.name] = self.submit(f"Loading {step.name}", step.run)
+    @property
+    def load(self) -> NotedLoad:
+        """The batch. It begins, or is resumed, when it is first asked for."""
+        if self._load is None:
+            self._load = self._new_load()
+            try:
+                if self.run_id:
+                    self._load.resume(self.graph.name(self.run_id))
+            except Problem as problem:
+                self._say(f"The batch begins again. {describe(problem)}")
+                self.close()
+                self._load = self._new_load()
+            self._load.begin()
+        return self._load
 
-    def report(self, step: Step) -> Report:
-        return self._wait(self._ahead[step.name])
+    @property
+    def is_preview(self) -> bool:
+        return self.options.dry_run
 
-    def do(self, doing: str, work: Callable[[Load], Result]) -> Result:
-        return self._wait(self.submit(doing, work))
+    @property
+    def is_open(self) -> bool:
+        """Whether there is a batch, which is neither published nor blocked."""
+        return not self.has_ended and bool(self.load.begin())
 
-    def submit(self, doing: str, work: Callable[[Load], Result]) -> Future[Result]:
-        def announced() -> Result:
-            self._on_step(doing)
-            return work(self.load)
+    @contextmanager
+    def published(self) -> Iterator[Published]:
+        """The star as readers have it now."""
+        reader = self.engine.read()
+        with reader or ExitStack():
+            yield Published(self.graph.star, reader, State.read(reader))
 
-        return self._worker.submit(announced)
+    @contextmanager
+    def earlier(self) -> Iterator[Published]:
+        """The same, for the results of checks. An open batch has them too, and is quicker."""
+        if not self.is_open:
+            with self.published() as star:
+                yield star
+            return
+        batch = self.load.batch
+        self._published = self._published or Published(batch.star, batch.session, batch.state)
+        yield self._published
 
-    def _wait(self, future: Future[Result]) -> Result:
+    def do(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        """Run `work`, so that Dagster is told of an error without its message."""
+
         def keep(error: BaseException) -> None:
             self.error = self.error or error
 
-        return guarded(future.result, keep)
+        return guarded(lambda: work(*arguments), keep)
+
+    def suspend(self) -> None:
+        try:
+            self.load.suspend(self.graph.name(str(self.run_id)))
+        except (Problem, OSError, TypeError, pickle.PicklingError) as error:
+            self._say(f"The batch could not be stored, so it begins again. {describe(error)}")
+
+    def settle(self) -> None:
+        """Assets downstream of the star need not keep other loads waiting."""
+        self.is_settled = True
+        self.close()
+
+    def close(self) -> None:
+        """Give up the project's lock, and whatever has not been published or stored."""
+        if self._load:
+            self._load.__exit__(None, None, None)
+
+    def _new_load(self) -> NotedLoad:
+        def on_wait() -> None:
+            self._say("Waiting for another load to finish.")
+
+        load = NotedLoad(self.graph.star, self.project, self.engine, self.options, on_wait)
+        load.recorded = Recorded()
+        return load

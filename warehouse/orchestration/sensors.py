@@ -31,10 +31,12 @@ _DESCRIPTIONS = {
 }
 
 
-def build_sensors(star: Star, project: Project, job_name: str) -> list[dg.SensorDefinition]:
+def build_sensors(
+    star: Star, project: Project, job_name: str, prefix: str = ""
+) -> list[dg.SensorDefinition]:
     def build(name: str) -> dg.SensorDefinition:
         @dg.sensor(
-            name=name,
+            name=prefix + name,
             job_name=job_name,
             description=_DESCRIPTIONS[name],
             minimum_interval_seconds=5,
@@ -50,7 +52,10 @@ def build_sensors(star: Star, project: Project, job_name: str) -> list[dg.Sensor
                 reader = engine.read()
                 with reader or ExitStack():
                     answer = _tick(name, star, project, reader)
-                if stamp and isinstance(answer, dg.SkipReason):
+                if isinstance(answer, str):
+                    config = {f"{prefix}load": {"config": {"settle": SETTLE_SECONDS}}}
+                    return dg.RunRequest(run_key=answer, run_config={"resources": config})
+                if stamp:
                     context.update_cursor(f"{stamp} {answer.skip_message}")
                 return answer
             except Problem as problem:
@@ -73,9 +78,8 @@ def _stamp(star: Star, project: Project, engine: Engine) -> str | None:
     return xxhash.xxh3_128_hexdigest(found.encode())
 
 
-def _tick(
-    sensor: str, star: Star, project: Project, reader: Reader | None
-) -> dg.RunRequest | dg.SkipReason:
+def _tick(sensor: str, star: Star, project: Project, reader: Reader | None) -> str | dg.SkipReason:
+    """The key of the run to start, or why none is."""
     ledger = Ledger.read(project, reader)
     pending, ages = [], []
     for source in star.sources:
@@ -104,10 +108,7 @@ def _tick(
     is_late = bool(_awaited(star, reader) & {source for source, _, _ in pending})
     if is_late != (sensor == "late_dimensions"):
         return dg.SkipReason("The other sensor takes the pending files.")
-    return dg.RunRequest(
-        run_key=run_key,
-        run_config={"resources": {"load": {"config": {"settle": SETTLE_SECONDS}}}},
-    )
+    return run_key
 
 
 def _may_pass_unchanged(star: Star, reader: Reader, batch_id: int) -> bool:

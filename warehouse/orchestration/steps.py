@@ -1,111 +1,128 @@
-"""What each asset before the gate does, in the order of the load."""
+"""What each asset does in a batch, and where its published figures are found."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.queries.query import Query
 from warehouse.declarations.source import Source
-from warehouse.declarations.star import Star
 from warehouse.declarations.table import Table
-from warehouse.orchestration import results
-from warehouse.orchestration.results import Report
+from warehouse.orchestration.display import drafted
+from warehouse.orchestration.display.published import Published
+from warehouse.orchestration.display.results import Found
 from warehouse.pipeline.load import Load
+from warehouse.pipeline.steps import new_placeholders
 from warehouse.quality.screens import Screen, screens_of
-from warehouse.records import REJECT
-from warehouse.sql import Columns
 
-EVENTS = "error_events"
+ROWS = "dagster/row_count"
+
+Figures = dict[str, Any]
 
 
 @dataclass(frozen=True)
+class Done:
+    """What a step has made of a batch."""
+
+    figures: Figures = field(default_factory=dict)
+    """What the asset will hold once the batch is published."""
+    changes: Figures = field(default_factory=dict)
+    """What this batch alone does to it."""
+    found: dict[str, Found] = field(default_factory=dict)
+    """By screen. One that is left out had nothing to judge, and keeps its last result."""
+
+
 class Step:
-    name: str
-    group: str
-    description: str
-    deps: list[str]
-    columns: Columns
-    work: Callable[[Load], tuple[dict[str, Any], results.Found]]
-    """Returns the asset's metadata, and what its screens found."""
-    screens: list[Screen] = field(default_factory=list)
+    """The base is an asset that has no work of its own before the gate."""
 
-    def run(self, load: Load) -> Report:
-        if not (batch := load.begin()):
-            return Report({"nothing new": True})
-        metadata, found = self.work(load)
-        return Report(metadata, results.judged(batch, found, self.screens))
+    def __init__(self, table: str | None = None) -> None:
+        self._table = table
+
+    def run(self, load: Load) -> Done:
+        return Done()
+
+    def figures(self, star: Published) -> Figures:
+        return {ROWS: star.rows_in(self._table)} if self._table else {}
 
 
-def build_steps(star: Star) -> list[Step]:
-    steps: dict[object, Step] = {}
-    for table in star.tables:
-        steps |= {source: _source(source) for source in table.source.sources}
-        if isinstance(table.source, Query):
-            steps[table.source] = _query(table.source)
-        steps[table] = _table(table)
-    referred = [(dimension, star.referring_to(dimension)) for dimension in star.dimensions]
-    placeholders = [_placeholders(dimension, tables) for dimension, tables in referred if tables]
-    return [*steps.values(), *placeholders, _whole_star(star)]
+class StageSource(Step):
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+    def run(self, load: Load) -> Done:
+        staged = load.steps.stage(self.source)
+        figures = {ROWS: sum(entry.records for entry in staged.entries if not entry.same_as)}
+        if not (staged.arrivals or staged.arriving):
+            return Done(figures)
+        found = drafted.found_while_staging(load.batch, staged, screens_of(self.source))
+        changes = {"files": len(staged.arrivals), "read": sum(staged.read.values())}
+        return Done(figures, changes, found)
+
+    def figures(self, star: Published) -> Figures:
+        return {ROWS: star.records_of(self.source.name)}
 
 
-def _source(source: Source) -> Step:
-    def work(load: Load) -> tuple[dict[str, Any], results.Found]:
-        staged = load.steps.stage(source)
-        counts = {"dagster/row_count": sum(staged.read.values())}
-        return counts | {"files": len(staged.arrivals)}, results.found_by(load.batch, staged)
+class RunQuery(Step):
+    def __init__(self, query: Query) -> None:
+        super().__init__()
+        self.query = query
 
-    description = f"What `{source.name}` delivered, typed and screened."
-    name = f"stg_{source.name}"
-    return Step(name, "staging", description, [], source.columns, work, screens_of(source))
-
-
-def _query(query: Query) -> Step:
-    def work(load: Load) -> tuple[dict[str, Any], results.Found]:
-        feeds = [load.steps.derive(table) for table in load.star.tables if table.source is query]
-        made = feeds[0].arriving.where(f"_severity < {REJECT} AND __outcome IS NULL")
-        return {"dagster/row_count": load.batch.count(made)}, results.found_in(load.batch)
-
-    deps = [f"stg_{source.name}" for source in query.sources]
-    name, description = f"stg_{query.name}", results.verbatim(query.sql)
-    return Step(name, "staging", description, deps, query.columns, work, screens_of(query))
+    def run(self, load: Load) -> Done:
+        for table in load.star.tables:
+            if table.source is self.query:
+                load.steps.derive(table)
+        is_judged = any(load.steps.stage(source).arriving for source in self.query.sources)
+        return Done(found=_found(load, screens_of(self.query), lambda _: is_judged))
 
 
-def _table(table: Table) -> Step:
-    def work(load: Load) -> tuple[dict[str, Any], results.Found]:
-        load.steps.place(table)
-        return results.counts_of(load.batch, table.table), results.found_in(load.batch)
+class PlaceTable(Step):
+    def __init__(self, table: Table) -> None:
+        super().__init__(f"presentation.{table.table}")
+        self.table = table
+        self.screens = [screen for screen in screens_of(table) if screen.kind != "constraint"]
 
-    parents = {r.dimension.name for r in table.references if r.dimension is not table}
-    deps = [f"stg_{table.source.name}", *(f"placeholder_{name}" for name in sorted(parents))]
-    group = "dimensions" if isinstance(table, Dimension) else "facts"
-    description = f"`{table.table}` as staged. Readers see it once the gate has passed."
-    screens = [screen for screen in screens_of(table) if screen.kind != "constraint"]
-    return Step(table.table, group, description, deps, table.layout, work, screens)
-
-
-def _placeholders(dimension: Dimension, referring: list[Table]) -> Step:
-    def work(load: Load) -> tuple[dict[str, Any], results.Found]:
-        for table in referring:
-            load.steps.place(table)
-        return results.waiting_on(load.batch, dimension), results.found_in(load.batch)
-
-    deps = [dimension.table, *dict.fromkeys(f"stg_{table.source.name}" for table in referring)]
-    description = f"Members of `{dimension.table}` that are referred to, but have not arrived."
-    key = {column: dimension.columns[column] for column in dimension.key}
-    return Step(f"placeholder_{dimension.name}", "placeholders", description, deps, key, work)
+    def run(self, load: Load) -> Done:
+        counts = load.steps.place(self.table).counts
+        has_records = bool(counts.read or counts.released or counts.moved or counts.deleted)
+        return Done(
+            {ROWS: load.batch.table(f"presentation.{self.table.table}").count},
+            {name: count for name, count in asdict(counts).items() if count},
+            _found(load, self.screens, lambda screen: has_records and screen.kind != "volume rule"),
+        )
 
 
-def _whole_star(star: Star) -> Step:
+class CountPlaceholders(Step):
+    """A table makes the placeholders that it needs. This step counts them, and what waits."""
+
+    def __init__(self, dimension: Dimension) -> None:
+        self.dimension = dimension
+
+    def run(self, load: Load) -> Done:
+        batch = load.batch
+        load.steps.complete()
+        waiting = drafted.waiting_on(batch.session, batch.state, self.dimension)
+        return Done(waiting, {"new placeholders": new_placeholders(batch, self.dimension)})
+
+    def figures(self, star: Published) -> Figures:
+        if star.reader and self.dimension.table in star.state.shapes:
+            return drafted.waiting_on(star.reader, star.state, self.dimension)
+        return {"members awaited": 0, "rows waiting": 0}
+
+
+class CheckStar(Step):
     """Constraints, marts and audits need every table in place."""
 
-    def work(load: Load) -> tuple[dict[str, Any], results.Found]:
-        load.steps.check()
-        return {}, results.found_in(load.batch)
+    def __init__(self, screens: Sequence[Screen]) -> None:
+        super().__init__("quality.error_event")
+        self.screens = screens
 
-    screens = [s for table in star.tables for s in screens_of(table) if s.kind == "constraint"]
-    screens += [screen for mart in star.marts for screen in screens_of(mart)]
-    screens += [screen for audit in star.audits for screen in screens_of(audit)]
-    description = "One row for each screen that a record failed, kept whether or not the batch is."
-    columns = results.public_columns("quality.error_event")
-    return Step(EVENTS, "quality", description, [], columns, work, screens)
+    def run(self, load: Load) -> Done:
+        load.steps.check()
+        return Done(found=_found(load, self.screens, lambda _: True))
+
+
+def _found(
+    load: Load, screens: Sequence[Screen], is_judged: Callable[[Screen], bool]
+) -> dict[str, Found]:
+    found = {screen: drafted.found_in(load.batch, screen) for screen in screens}
+    return {s.name: one for s, one in found.items() if one.failed or one.days or is_judged(s)}

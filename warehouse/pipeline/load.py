@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from copy import deepcopy
 from dataclasses import asdict, replace
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 from zoneinfo import ZoneInfo
@@ -57,6 +58,25 @@ class Load:
     def __exit__(self, *failure: Any) -> None:
         self._cleanup.__exit__(*failure)
 
+    def suspend(self, name: str) -> None:
+        """Leave the unfinished batch on disk, as a draft that another process can `resume`."""
+        from warehouse.pipeline import drafts
+
+        if batch := self.begin():
+            batch.session.suspend()
+        drafts.store(self._folder, vars(self), self.star, self._own)
+        self._folder.rename(self.project.draft(name))
+
+    def resume(self, name: str) -> None:
+        """Take the lock, and go on from the draft of this name if it is still there."""
+        from warehouse.pipeline import drafts
+
+        self._folder = self._cleanup.enter_context(self.project.writing(self._on_wait, name))
+        if stored := drafts.restore(self._folder, self.star, self._own):
+            vars(self).update(stored)
+            if batch := self.begin():
+                self._cleanup.enter_context(batch.session).resume(self.engine)
+
     def run(self) -> Outcome:
         """Every step, without Dagster."""
         outcome = self.judge()
@@ -67,7 +87,7 @@ class Load:
         """Take the lock and what is pending. With nothing to do, there is no batch."""
         star, options = self.star, self.options
         self._check_options()
-        folder = self._cleanup.enter_context(self.project.writing(self._on_wait))
+        folder = self._folder
         reader = self.engine.read()
         with reader or ExitStack():
             self.ledger = ledger = Ledger.read(self.project, reader, folder)
@@ -117,28 +137,40 @@ class Load:
     @once
     def judge(self) -> Outcome:
         """The gate. A blocked batch ends here, with its events published and nothing else."""
-        self.outcome = Outcome("nothing new")
         if batch := self.begin():
             self.steps.check()
             differences = rederiving.rebuilt_differences(batch, self.published_shapes)
             self.outcome = conclude(batch, self.ledger, self.taken, differences)
+        else:
+            self.outcome = Outcome("nothing new")
+        return self.outcome
+
+    def block(self, failures: list[Failure]) -> Outcome:
+        """End the batch for reasons that were found outside it, even if the gate has passed."""
+        self.steps.check()
+        self.batch.findings.report(Place("warehouse"), failures)
+        self.outcome = conclude(self.batch, self.ledger, self.taken, {})
         return self.outcome
 
     @once
     def publish(self) -> Outcome:
-        outcome = self.outcome
-        if outcome is None:
-            raise Problem(
-                "Nothing can be published unless the gate has passed in the same run. "
-                "Select error_events as well, or materialize everything.",
-                is_shareable=True,
-            )
+        outcome = self.outcome or self.judge()
         if outcome.status == "blocked":
             raise Problem(f"The batch is blocked: {outcome.reasons[0]}")
         if outcome.status == "ready" and not self.options.dry_run:
             self.batch.session.publish()
             outcome.status = "published"
         return outcome
+
+    @cached_property
+    def _folder(self) -> Path:
+        """The work folder. Asking for it takes the lock."""
+        return self._cleanup.enter_context(self.project.writing(self._on_wait))
+
+    @property
+    def _own(self) -> list[object]:
+        """What belongs to this process, and so is no part of a draft."""
+        return [self, self.project, self.engine, self._on_wait, self._cleanup]
 
     def _state(self, session: Session, folder: Path) -> State:
         """The session's state, in today's format, with the numbers that deliveries have taken."""
@@ -168,6 +200,10 @@ class Load:
 
     def _check_options(self) -> None:
         star, options = self.star, self.options
+        if options.accept is not None and not options.accept.strip():
+            raise WrongCall(
+                "Give a reason to accept; it is kept with the batch.", is_shareable=True
+            )
         asked = [("source", name, [s.name for s in star.sources]) for name in options.replay or ()]
         asked += [("table", name, [t.table for t in star.tables]) for name in options.tables]
         if options.resolve:

@@ -26,6 +26,7 @@ class Screen:
 _OF_THE_WAREHOUSE = [
     Screen("warehouse", "clock", "structure", "The clock has not gone back since the last batch."),
     Screen("warehouse", "declarations", "structure", "New declarations alter no published row."),
+    Screen("warehouse", "checks", "audit", "The project's own blocking Dagster checks pass."),
 ]
 
 

@@ -69,6 +69,9 @@ class DuckDB(Engine):
 class DuckDBReader(Reader):
     def __init__(self, engine: DuckDB) -> None:
         self.file, self.log = engine.file, engine.log
+        self.connect(engine)
+
+    def connect(self, engine: DuckDB) -> None:
         self.cleanup = ExitStack()
         self.db = self.cleanup.enter_context(engine.connect())
         self.run("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
@@ -93,6 +96,11 @@ class DuckDBReader(Reader):
 
         with _explained(self.file):
             return pl.DataFrame(self.db.sql(sql), columns)
+
+    def result(self, sql: str) -> "pl.DataFrame":
+        self.run("USE star.presentation")
+        with _explained(self.file):
+            return self.frame(sql, self.db.sql(sql).columns)
 
     def tables(self) -> set[str]:
         listed = self.rows(
@@ -135,6 +143,15 @@ class DuckDBSession(DuckDBReader, Session):
         if "?" in str(folder.resolve()):  # DuckDB cannot write below such a name, even by a link.
             with _explained(self.file):
                 self.copy = self.cleanup.enter_context(stand_in(folder)) / self.copy.name
+        self._set_up(":memory:")
+        try:
+            self._open_copy()
+        except Problem:
+            self.close()
+            raise
+
+    def _set_up(self, work: str) -> None:
+        folder = self.folder
         self.syncing: list[Future[None]] = []
         self.background = self.cleanup.enter_context(ThreadPoolExecutor(1))
         self.cleanup.callback(self._abandon)
@@ -152,14 +169,9 @@ class DuckDBSession(DuckDBReader, Session):
             SET checkpoint_threshold = '1TB';
             SET enable_external_file_cache = false;
             SET disable_parquet_prefetching = true;
-            ATTACH ':memory:' AS work
+            ATTACH {literal(work)} AS work
             """
         )
-        try:
-            self._open_copy()
-        except Problem:
-            self.close()
-            raise
 
     def stage(self, name: str, folder: Path, columns: Columns) -> None:
         plain = _plain(self.folder) / folder.relative_to(self.folder)
@@ -279,6 +291,30 @@ class DuckDBSession(DuckDBReader, Session):
         self._abandon()
         self.run("DETACH DATABASE IF EXISTS published")
         self._open_copy()
+
+    def suspend(self) -> None:
+        """The scratch tables move from memory to a file, where they stay."""
+        if not (kept := self.folder / "work.duckdb").exists():
+            self.run(f"ATTACH {_located(kept)} AS kept; COPY FROM DATABASE work TO kept")
+        self.run("CHECKPOINT star")
+        with _explained(self.file):
+            for syncing in self.syncing:
+                syncing.result()
+            for path, (log, described) in self.parts.items():
+                self.parts[path] = log, partial(Part, *described())
+        self.close()
+        self.cleanup = ExitStack()
+        del self.db, self.background, self.syncing
+
+    def resume(self, engine: DuckDB) -> None:
+        self.connect(engine)
+        self._set_up(str(_plain(self.folder) / "work.duckdb"))
+        if not self.copy.exists():
+            raise Problem("The draft was kept in a temporary folder.", is_shareable=True)
+        if self.file.exists():
+            self.attach_published("published")
+        self._refuse_if_written()
+        self.run(f"ATTACH {_located(self.copy)} AS star ({_WORK_COPY}); USE star.presentation")
 
     @progress.as_step("Publishing")
     def publish(self, *, compact: bool = False) -> None:

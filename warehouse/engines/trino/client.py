@@ -6,12 +6,15 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from warehouse.engines.statement_log import logged
 from warehouse.engines.trino import settings
 from warehouse.engines.trino.address import Address
 from warehouse.problems import Problem, QueryFailed, WrongCall
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _AT_ONCE = 4
 _ROWS_AT_ONCE = 100_000
@@ -62,6 +65,16 @@ class Client:
             # They would cost each statement a second commit.
             session_properties={f"{address.catalog}.collect_extended_statistics_on_write": "false"},
         )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickled client holds no secret, and connects anew."""
+        return Client, (self.address,)
+
+    def frame(self, sql: str) -> "pl.DataFrame":
+        import polars as pl
+
+        names = list(self.columns(sql))
+        return pl.DataFrame(self.rows(sql), names, orient="row", infer_schema_length=None)
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         return [tuple(row) for rows in self.pages(sql) for row in rows]

@@ -57,6 +57,12 @@ class Claim:
         self._patience = settings.patience()
         self.found = self._take()
         self.number = self.found.claim + 1
+        self.start_beating()
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_ended": None, "_beating": None}
+
+    def start_beating(self) -> None:
         self._ended = threading.Event()
         self._beating = threading.Thread(target=self._beat, daemon=True)
         self._beating.start()
@@ -68,7 +74,7 @@ class Claim:
 
     def confirm(self) -> None:
         if self.client.rows(f"SELECT claim FROM {self._table}") != [(self.number,)]:
-            raise Problem(_TAKEN_OVER)
+            raise Problem(_TAKEN_OVER, is_shareable=True)
 
     def publish(self, manifest: Manifest, *, release: bool) -> None:
         void = ", ".join(map(str, manifest.void))

@@ -41,6 +41,9 @@ class TrinoReader(Reader):
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         return self.client.rows(self.translator.query(sql))
 
+    def result(self, sql: str) -> Any:
+        return self.client.frame(self.translator.query(sql))
+
     def tables(self) -> set[str]:
         return self.manifest.names
 

@@ -49,6 +49,9 @@ class TrinoSession(Session):
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         return self.client.rows(self.translator.query(sql))
 
+    def result(self, sql: str) -> Any:
+        return self.client.frame(self.translator.query(sql))
+
     def tables(self) -> set[str]:
         return self.draft.manifest.names
 
@@ -95,6 +98,18 @@ class TrinoSession(Session):
         self.draft.discard()
         self.claim.renew()
         self._start()
+
+    def suspend(self) -> None:
+        """The claim stays. Other machines wait for it as they do for a writer that has died."""
+        self._stage = "closed"
+        self._cleanup.close()
+
+    def resume(self, engine: object) -> None:
+        self.claim.confirm()
+        self.claim.start_beating()
+        self._cleanup.callback(self.client.close)
+        self._cleanup.callback(self.claim.fall_silent)
+        self._stage = "writing"
 
     @progress.as_step("Publishing")
     def publish(self, *, compact: bool = False) -> None:

@@ -1,0 +1,31 @@
+"""What the Pandera schemas say about each column, for catalogues and for tables' comments."""
+
+from typing import NamedTuple
+
+from warehouse.declarations.queries.query import Query
+from warehouse.declarations.source import Source
+
+
+class ColumnNote(NamedTuple):
+    description: str | None
+    is_nullable: bool
+
+
+def column_notes(origin: Source | Query) -> dict[str, ColumnNote]:
+    """A Query's column has the description of the source's column that it hands on."""
+    if isinstance(origin, Source):
+        described = {name: column.description for name, column in origin.schema.columns.items()}
+    else:
+        described = {name: _handed_on(origin, name) for name in origin.columns}
+    return {name: ColumnNote(text, origin.may_be_null(name)) for name, text in described.items()}
+
+
+def _handed_on(query: Query, column: str) -> str | None:
+    if (own := getattr(query, "schema", None)) and column in own.columns:
+        return own.columns[column].description
+    if not query.lineage:
+        return None
+    there = {name: passed.get(column) for name, passed in query.lineage.passed_on.items()}
+    there |= {one.source: column for one in query.lineage.lookups if column in one.feeds}
+    found = (source.schema.columns.get(there.get(source.name)) for source in query.sources)
+    return next((one.description for one in found if one and one.description), None)

@@ -1,0 +1,1 @@
+"""What Dagster shows: descriptions, columns, lineage, counts and the results of checks."""
