@@ -42,7 +42,18 @@ class Relation:
 
     def matching(self, other: "Relation", columns: tuple[str, ...] | list[str]) -> "Relation":
         """The rows that agree with some row of the other on these columns."""
-        return self._joined("SEMI", other, columns) if self and other else Relation()
+        if not (self and other):
+            return Relation()
+        rows = self
+        if self.count > MANY and other.sql.startswith("work."):
+            rows = self.within(other, columns[0])
+        return rows._joined("SEMI", other, columns)
+
+    def within(self, other: "Relation", column: str) -> "Relation":
+        """The rows in the other's range of a column. Where it rises with time, few are read."""
+        name = sql.quote(column)
+        low, high = (f"(SELECT {end}({name}) FROM {other} AS o)" for end in ("min", "max"))
+        return self.where(f"r.{name} BETWEEN {low} AND {high}")
 
     def unmatched(self, other: "Relation", columns: tuple[str, ...] | list[str]) -> "Relation":
         """The rows that agree with no row of the other on these columns."""

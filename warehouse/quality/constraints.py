@@ -91,9 +91,7 @@ class _Constraints:
             gained = gained and batch.scratch(
                 "gained", f"{keys} {gained} AS r EXCEPT ALL {keys} {lost} AS r"
             )
-        first = sql.quote(columns[0])  # Where keys rise with time, their range spares most rows.
-        low, high = (f"(SELECT {end}({first}) FROM {gained} AS g)" for end in ("min", "max"))
-        return rows.where(f"{first} BETWEEN {low} AND {high}").matching(gained, columns)
+        return rows.within(gained, columns[0]).matching(gained, columns)
 
     def _unique(self, columns: tuple[str, ...], fault: str, among: str = "TRUE") -> Iterator[Check]:
         if not (grown := self._grown(columns, among)):

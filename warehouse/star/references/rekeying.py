@@ -60,6 +60,7 @@ def move_rows(
         if some:
             is_stale = f"r.{row} IN (SELECT {row} FROM {some} AS s)"
             columns[key] = f"CASE WHEN {is_stale} THEN NULL ELSE {columns[key]} END"
+    moving = changes.keep("moving", moving)
     moved = changes.keep("moved", rows.matching(moving, [row]).select(sql.selecting(columns)))
     changes.retire(target.presented, f"{row} IN (SELECT {row} FROM {moved})", "moved")
     placing = Placing(changes, target, lookups, moved)
@@ -83,10 +84,12 @@ def _stale(
             suspects.append(rows.where(is_reclaimed))
     if not (found := together(suspects)):
         return found
+    reference = lookup.reference
+    needed = dict.fromkeys(filter(None, [row, reference.key, *reference.column, reference.as_of]))
     stale = changes.scratch(
         "stale",
         f"""
-        SELECT r.* FROM {found} AS r {lookup.join("__m", Relation())}
+        SELECT {sql.names(needed, "r")} FROM {found} AS r {lookup.join("__m", Relation())}
         WHERE {key} IS DISTINCT FROM {lookup.found("__m")}
         """,
     )
