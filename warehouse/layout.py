@@ -44,7 +44,7 @@ KEPT = {
     "quality.batch_table": _columns(
         """batch_id BIGINT, target_table VARCHAR, read BIGINT, loaded BIGINT, unchanged BIGINT,
         superseded BIGINT, rejected BIGINT, suspended BIGINT, flagged BIGINT, released BIGINT,
-        moved BIGINT, deleted BIGINT, placeholders BIGINT, revised BIGINT"""
+        moved BIGINT, deleted BIGINT, placeholders BIGINT, revised BIGINT, corrected BIGINT"""
     ),
     "quality.decision": _columns(
         """decided_at TIMESTAMP, decided_by VARCHAR, action VARCHAR, subject VARCHAR,

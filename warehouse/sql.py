@@ -125,8 +125,8 @@ def as_json(columns: Iterable[str], alias: str) -> str:
     return f"CAST(json_object({', '.join(pairs)}) AS VARCHAR)"
 
 
-def delivery_of(alias: str) -> str:
-    return f"({alias}._record // {PER_DELIVERY})"
+def delivery_of(alias: str, column: str = "_record") -> str:
+    return f"({alias}.{column} // {PER_DELIVERY})"
 
 
 def in_deliveries(deliveries: Iterable[int], alias: str = "r") -> str:

@@ -3,7 +3,7 @@
 import pandera.polars as pa
 import pytest
 
-from tests.feeds.stars import FACT, MEMBERS, dimension, every_route, fact
+from tests.feeds.stars import FACT, MEMBERS, dimension, either_route, every_route, fact, land
 from warehouse import DeclarationError, Source
 
 KEEP = {"unchanged": ["~"]}
@@ -64,3 +64,56 @@ def test_a_marker_survives_quarantine_and_replay(site):
 def test_a_marker_cannot_mean_null_too():
     with pytest.raises(DeclarationError, match="set partial=True"):
         Source("feed", pa.DataFrameSchema({"id": pa.Column(str)}), unchanged=[""])
+
+
+@pytest.mark.parametrize(
+    "files",
+    [["C1,gold,,2025-02-01", "C1,,50,2025-02-01"], ["C1,gold,,2025-02-01 / C1,,50,2025-02-01"]],
+)
+def test_partial_records_that_tie_are_merged_in_order(site, files):
+    dimension(site, "id, tier text?, credit int?, at date", type2=["tier"], partial=True)
+    site.load(feed="C1,bronze,10,2025-01-01")
+    for records in files:
+        site.load(feed=records)
+    site.expect(MEMBERS, "tier credit valid_from \n bronze 50 - \n gold 50 02-01")
+    assert site.events() == []
+
+
+def test_partial_records_that_tie_and_disagree_get_a_note(site):
+    fact(site, "id, amount int?, note text?", changed_at=None, partial=True)
+    site.load(feed="S1,10, / S1,,rush / S1,11,")
+    site.load(feed="S1,,gift")
+    site.expect(FACT, "amount note \n 11 gift")
+    assert site.events("source_line, error_reason, column_name") == [(4, "Correction", "amount")]
+
+
+@either_route
+def test_an_optional_column_that_a_header_leaves_out_is_unchanged(site, route):
+    optional = pa.Column(str, nullable=True, required=False)
+    columns = {"id": pa.Column(str), "name": pa.Column(str), "city": optional}
+    dimension(site, pa.DataFrameSchema(columns), route, changed_at=None, type2=["city"])
+    site.load(feed="C1,Ann,Oslo / C2,Bob,Rome")
+    land(site, "2.csv", "id,name / C1,Anne / C3,Cy")
+    site.load()
+    land(site, "3.csv", "id,name,city / C2,Bob,")
+    site.load()
+    site.expect(
+        MEMBERS,
+        """
+        name  city  is_current
+        Anne  Oslo  yes
+        Bob   Rome  no
+        Bob   .     yes
+        Cy    .     yes
+    """,
+    )
+
+
+def test_a_fact_keeps_an_optional_column_too(site):
+    optional = pa.Column(str, nullable=True, required=False)
+    columns = {"id": pa.Column(str), "amount": pa.Column(int), "note": optional}
+    fact(site, pa.DataFrameSchema(columns), changed_at=None)
+    site.load(feed="S1,10,rush")
+    land(site, "2.jsonl", '{"id": "S1", "amount": 11}')
+    site.load()
+    site.expect(FACT, "amount note \n 11 rush")

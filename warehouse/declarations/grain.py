@@ -16,6 +16,7 @@ class Grain:
     changed_at: tuple[str, ...] = ()
     deleted_when: Mapping[str, object] = field(default_factory=dict)
     duplicates: str = "reject"
+    """A table's own setting, or "merge" if its records are partial."""
     is_partial: bool = False
     keep_first: tuple[str, ...] = ()
     is_snapshot: bool = False

@@ -85,7 +85,8 @@ class Table(HasColumns):
         if isinstance(query := self.source, Query) and query.lineage and self.key and not marks:
             suppliers = [s for s in query.sources if s.name in query.lineage.suppliers]
             marks = {"__outcome": DELETED} if any(s.deleted_when for s in suppliers) else {}
-        settings = self.order_columns, marks, self.duplicates, is_partial
+        is_merged = self.partial and self.duplicates in ("reject", "last")
+        settings = self.order_columns, marks, "merge" if is_merged else self.duplicates, is_partial
         return Grain(tuple(self.key), *settings, drops_overlap=drops_overlap)
 
     @property

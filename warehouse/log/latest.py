@@ -20,7 +20,7 @@ def merged(feed: Feed, grain: Grain, rows: str, columns: list[str], in_order: st
     for column in feed.columns.keys() - {*grain.identity, *grain.deleted_when}:
         value = listed[column]
         if column in grain.keep_first:
-            listed[column] = f"first_value({value} IGNORE NULLS) OVER ({in_order})"
+            listed[column] = f"first_value({value} IGNORE NULLS) OVER ({_firsts(grain, in_order)})"
         elif grain.is_partial:
             listed[column] = f"last_value({value} IGNORE NULLS) OVER ({in_order})"
         elif column in said:
@@ -34,6 +34,15 @@ def merged(feed: Feed, grain: Grain, rows: str, columns: list[str], in_order: st
     return f"SELECT {sql.selecting(listed)} FROM (SELECT r.*{counts} FROM {rows} AS r) AS r"
 
 
+def _firsts(grain: Grain, in_order: str) -> str:
+    """The window in which a key's first value comes first. Of two that tie, that is the later."""
+    if not grain.changed_at:
+        return in_order
+    times = ", ".join(f"{column} NULLS FIRST" for column in sql.qualified(grain.changed_at, "r"))
+    return f"""{in_order.partition(" ORDER BY ")[0]} ORDER BY {times}, r.__at DESC, r._record DESC
+        ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING"""
+
+
 def last_changes(changes: Changes, feed: Feed, grain: Grain, standing: Relation) -> Relation:
     """The last of each key's sorted changes, with its values merged. It may be a deletion."""
     if not standing or not grain.key:
@@ -43,9 +52,10 @@ def last_changes(changes: Changes, feed: Feed, grain: Grain, standing: Relation)
     steps = {"changes": f"SELECT * FROM {standing} AS r WHERE NOT r.__is_echo"}
     if grain.is_partial or grain.keep_first or feed.omittable:
         # A key that returns after a deletion starts afresh.
+        ends = f"CASE WHEN {grain.is_deletion()} THEN 1 ELSE 0 END"
         steps["lives"] = f"""
-            SELECT r.*, sum(CASE WHEN {grain.is_deletion()} THEN 1 ELSE 0 END)
-                        OVER (PARTITION BY {key} ORDER BY {grain.sequence()}) AS __life
+            SELECT r.*, sum({ends}) OVER (PARTITION BY {key} ORDER BY {grain.sequence()}) - {ends}
+                        AS __life
             FROM changes AS r
         """
         in_order = f"PARTITION BY {key}, r.__life ORDER BY {grain.sequence()}"

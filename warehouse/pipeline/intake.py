@@ -9,7 +9,7 @@ from warehouse.log.current import Classified, classify
 from warehouse.log.feed import FED, Feed
 from warehouse.log.relation import Relation, together
 from warehouse.log.scope import Scope
-from warehouse.quality import deliveries, record_rules, uniqueness, waiting
+from warehouse.quality import deliveries, record_rules, ties, uniqueness, waiting
 from warehouse.quality.batch import Batch, place_of
 from warehouse.quality.findings import COLUMNS, Place
 from warehouse.quality.outcome import Counts
@@ -98,7 +98,10 @@ def take_in(
     intake = Intake(scope, records, is_arriving, news, known, named, counts)
     found += [(place_of(target), failures) for failures in (strict, tolerated)]
     _turn_away(batch, target, feed, intake, found, reports=faults is not None)
-    whole_files = deliveries.ambiguous_order(batch, target, feed, records) if grain.key else []
+    corrected = ties.correcting(batch, target, feed, records)
+    batch.findings.log(place_of(target), corrected)
+    counts.corrected = corrected.count
+    whole_files = ties.ambiguous_order(batch, target, feed, records) if grain.key else []
     batch.findings.report(
         place_of(target), whole_files + deliveries.vanished(batch, target, feed, records)
     )
@@ -177,7 +180,7 @@ def _counts(
         else feed.arriving.count
     )
     counts = Counts(read=read)
-    arrived = _counted(records.sorted.where(is_arriving), reports, feed)
+    arrived = _counted(records.compared.where(is_arriving), reports, feed)
     tally = f"SELECT __state, __is_echo, count(*) FROM {arrived} AS r GROUP BY 1, 2"
     is_tolerated = target.grain.duplicates in ("first", "last")
     for state, is_echo, count in batch.session.rows(tally) if arrived else ():
@@ -194,7 +197,7 @@ def _turn_away(
     batch: Batch, target: Target, feed: Feed, intake: Intake, found: Found, *, reports: bool
 ) -> None:
     """Bring the quarantine up to date, and log each failure that has not been logged before."""
-    grain, records, place = target.grain, intake.records.sorted, place_of(target)
+    grain, records, place = target.grain, intake.records.compared, place_of(target)
     is_turned_away = "__state = 'rejected'" + f" AND _severity < {REJECT}" * (not reports)
     if grain.duplicates in ("reject", "halt"):
         is_turned_away = f"({is_turned_away} OR __state = 'duplicate')"

@@ -27,6 +27,7 @@ def rewritten_without_key(staged: Staged, table: str) -> list[Failure]:
     """Nothing tells whether a rewritten file corrects the events that it had, or adds to them."""
     source = staged.source
     published = {entry.source_file for entry in staged.earlier_entries}
+    copies = {entry.delivery_id for entry in staged.entries if entry.same_as}
     if source.rewritten or (source.database and source.database.cursor):
         return []
     message = (
@@ -37,7 +38,7 @@ def rewritten_without_key(staged: Staged, table: str) -> list[Failure]:
         file_failure(source, FileFault(arrival.delivery, "halt", "FileRewritten", message))
         for arrival in staged.arrivals
         if arrival.entry.source_file in published
-        and not (arrival.entry.has_grown or arrival.failure)
+        and not (arrival.entry.has_grown or arrival.failure or arrival.delivery.id in copies)
     ]
 
 

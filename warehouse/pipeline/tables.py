@@ -158,7 +158,7 @@ def _suspend(
     )"""
     wanted = waiting.as_waiting(target, Relation(told, held.count), "r.__told", is_listed)
     waiting.update(batch, SUSPENSE, target, wanted, stored, "released")
-    echoes = records.sorted.where("__is_echo")
+    echoes = records.compared.where("__is_echo")
     for place, some in found:
         batch.findings.log(place, some.without(stored, echoes))
     counts.suspended = batch.count(held.where(intake.is_arriving).without(echoes))

@@ -8,7 +8,6 @@ from warehouse.log import clock
 from warehouse.log.changes import Changes
 from warehouse.log.current import Classified
 from warehouse.log.deliveries.order import Placed
-from warehouse.log.deliveries.paths import PathRules
 from warehouse.log.feed import Feed
 from warehouse.quality.findings import Failure
 from warehouse.records import ABSENT, LEFT_OUT, record_of
@@ -18,40 +17,10 @@ _FEWEST_DELETIONS = 5
 """Fewer rows than this are no mass deletion, even from a table that has hardly more."""
 
 
-def ambiguous_order(
-    changes: Changes, target: Target, feed: Feed, records: Classified
-) -> list[Failure]:
-    """Two files of one load disagree about a key, and nothing says which is the later."""
-    placed, new = feed.order.placed, feed.new_deliveries
-    if len(new) < 2 or not records.sorted:
-        return []
-    pairs = changes.session.rows(
-        f"""
-        SELECT __follows, __delivery, min(_record), min_by({sql.as_text(target.key)}, _record)
-        FROM {records.sorted} AS r
-        WHERE __follows IN ({sql.literals(new)}) AND {sql.in_deliveries(new)} AND __at = __own_at
-        GROUP BY 1, 2 ORDER BY 2, 1
-        """
-    )
-    for first, second, record, key in pairs:
-        one, other = placed[first], placed[second]
-        source = _source(target, other)
-        if first == second or _is_ordered(source, one, other):
-            continue
-        message = (
-            f"{changes.place_of(record)} and {_name(one)} disagree about {', '.join(target.key)} "
-            f"{key!r}, and their names do not say which is later. Set order= on the source, to the "
-            "form of the date in the names (such as '%d-%m-%Y'), to 'name' or to 'arrival'. Or "
-            "load one file at a time."
-        )
-        return [Failure(f"{source.name}.structure", "OrderUnknown", "halt", message, record)]
-    return []
-
-
 def overlap(changes: Changes, target: Target, feed: Feed) -> list[Failure]:
     """Without a key, a file that repeats a whole day of another may or may not be new events."""
     dated_by, placed = getattr(target.table, "date", None), feed.order.placed
-    new = [n for n in feed.new_deliveries if not _source(target, placed[n]).overlap]
+    new = [n for n in feed.new_deliveries if not source_of(target, placed[n]).overlap]
     if target.key or not dated_by or not new or len({p.file for p in placed.values()}) < 2:
         return []
     day = clock.local_day(f"r.{sql.quote(dated_by)}", target.columns[dated_by], changes.timezone)
@@ -138,16 +107,16 @@ def vanished(changes: Changes, target: Target, feed: Feed, records: Classified) 
     successors = {
         placed[n].previous: placed[n]
         for n in feed.new_deliveries
-        if placed[n].previous and not _source(target, placed[n]).rewritten
+        if placed[n].previous and not source_of(target, placed[n]).rewritten
     }
     if (
-        not (successors and records.sorted and target.table and target.key)
+        not (successors and records.compared and target.table and target.key)
         or target.grain.is_snapshot
     ):
         return []
     counted = changes.session.rows(
         f"""
-        SELECT __delivery, count(*), min({sql.as_text(target.key)}) FROM {records.sorted} AS r
+        SELECT __delivery, count(*), min({sql.as_text(target.key)}) FROM {records.compared} AS r
         WHERE __has_vanished AND __outcome IS NULL AND __delivery IN ({sql.literals(successors)})
         GROUP BY 1 ORDER BY 1
         """
@@ -157,7 +126,7 @@ def vanished(changes: Changes, target: Target, feed: Feed, records: Classified) 
             f"{successors[number].entry.source}.structure",
             "RecordsVanished",
             "note",
-            f"{_name(successors[number])}: It no longer holds {count:,} of its records, such as "
+            f"{name_of(successors[number])}: It no longer holds {count:,} of its records, such as "
             f"{example!r}. They stay in {target.name}; rewritten='replace' on the source would "
             "remove them.",
             record_of(successors[number].entry.delivery_id),
@@ -176,10 +145,10 @@ def shrunken_snapshots(
             sizes[placed.snapshot] = sizes.get(placed.snapshot, 0) + placed.entry.records
     before = {later: sizes[earlier] for earlier, later in pairwise(sizes)}
     new = [number for number in feed.new_deliveries if number in before]
-    if not new or not records.sorted:
+    if not new or not records.compared:
         return []
     of_key = f"PARTITION BY {sql.names(target.key)} ORDER BY __own_at"
-    listings = records.sorted.where("__state <> 'void'").select(
+    listings = records.compared.where("__state <> 'void'").select(
         f"""r.*, coalesce(lag(coalesce(__outcome, '')) OVER ({of_key}), '{ABSENT}') <> '{ABSENT}'
             AS __was_listed"""
     )
@@ -192,7 +161,7 @@ def shrunken_snapshots(
         """
     )
     return [
-        _mass_deletion(target, _name(feed.order.placed[number]), count, before[number], number)
+        _mass_deletion(target, name_of(feed.order.placed[number]), count, before[number], number)
         for number, count in counted
         if count * 2 > before[number]
     ]
@@ -205,7 +174,7 @@ def mass_deletion(target: Target, feed: Feed, deleted: int, before: int) -> list
     files = [feed.order.placed[number] for number in feed.new_deliveries]
     if len(files) != 1 or not files[0].entry.source_file:
         return [_mass_deletion(target, "This batch", deleted, before, None)]
-    return [_mass_deletion(target, _name(files[0]), deleted, before, files[0].entry.delivery_id)]
+    return [_mass_deletion(target, name_of(files[0]), deleted, before, files[0].entry.delivery_id)]
 
 
 def _mass_deletion(
@@ -222,22 +191,10 @@ def _mass_deletion(
     )
 
 
-def _is_ordered(source: Source, one: Placed, other: Placed) -> bool:
-    first, second = one.entry, other.entry
-    if first.source != second.source or (one.day and other.day and one.day != other.day):
-        return True
-    if source.order == "arrival" and first.modified != second.modified:
-        return True
-    rules, paths = PathRules(source.order), (first.source_file, second.source_file)
-    dates = [rules.dates(path) for path in paths]
-    is_dated = one.snapshot and all(dates) and dates[0] != dates[1]
-    return bool(is_dated) or rules.can_order(*paths)
-
-
-def _source(target: Target, placed: Placed) -> Source:
+def source_of(target: Target, placed: Placed) -> Source:
     sources = target.source.sources
     return next((source for source in sources if source.name == placed.entry.source), sources[0])
 
 
-def _name(placed: Placed) -> str:
+def name_of(placed: Placed) -> str:
     return f"{placed.entry.source}/{placed.entry.source_file}"

@@ -34,6 +34,8 @@ class Counts:
     placeholders: int = 0
     revised: int = 0
     """Rows that were added or changed, though no record of their own arrived."""
+    corrected: int = 0
+    """Records of a change feed that tie with an earlier one, and replace its values."""
 
     @property
     def accounted_for(self) -> int:

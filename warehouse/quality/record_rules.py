@@ -60,6 +60,8 @@ def _ends_too_soon(batch: Batch, target: Target, records: Relation, end: str) ->
 def duplicate_message(target: Target) -> str:
     """Why the classified record `r` is a duplicate."""
     identity, remedy = target.grain.identity, "."
+    if target.grain.changed_at:
+        remedy = ", so nothing says which is later. A further column in changed_at= can break ties."
     if target.table:
         remedy += " Where repeats are expected, set duplicates='first' or 'last'."
     named, also = sql.literal(", ".join(identity) + " '"), sql.literal("' is also on line ")

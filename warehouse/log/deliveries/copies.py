@@ -43,7 +43,15 @@ def mark_copies(
     suspects: dict[Entry, list[Entry]] = {}
     for arrival in arrivals:
         entry = arrival.entry
-        if not arrival.file or entry.source_file in folder.latest or not entry.records:
+        if not arrival.file or not entry.records:
+            continue
+        if before := folder.latest.get(entry.source_file):
+            # Without a key a rewrite would block, but one with the same records is only a copy.
+            if (
+                not (all(fact_keys) or source.rewritten)
+                and counts[before.original] == entry.records
+            ):
+                suspects[entry] = [before]
             continue
         alike = by_count.setdefault(entry.records, [])
         moved = [old.entry for old in folder.forerunners(arrival.file) if old.entry]

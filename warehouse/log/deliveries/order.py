@@ -7,7 +7,7 @@ path puts it before one that came earlier.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cached_property
 
 from warehouse.declarations.source import Source
@@ -39,6 +39,14 @@ class Placed:
     """The delivery that stands for the snapshot of which it is a part: itself, or the last part."""
     day: object = field(default=None, compare=False)
     """The date that its path gives to a snapshot's `changed_at`."""
+    named_at: datetime | None = None
+    """The local day and time in a snapshot's path."""
+
+    def taken_at(self, zone: tzinfo) -> datetime:
+        """When the source looked like this snapshot, in UTC. That is never after its load."""
+        if not self.named_at:
+            return self.at
+        return min(self.named_at.replace(tzinfo=zone).astimezone(UTC).replace(tzinfo=None), self.at)
 
 
 @dataclass(frozen=True)
@@ -99,8 +107,11 @@ def arrange(
     if is_snapshot:
         snapshots = _snapshots(placed, date_of)
         placed = {
-            n: replace(one, snapshot=snapshots.get(n), day=days.get(one.entry.source_file))
+            n: replace(
+                one, snapshot=snapshots.get(n), day=days.get(path), named_at=rules.moment(path)
+            )
             for n, one in placed.items()
+            for path in [one.entry.source_file]
         }
     return Order(placed)
 

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
 from posixpath import basename
+from typing import Any
 
 from warehouse.declarations.date_formats import date_in
 
@@ -38,6 +40,13 @@ class PathRules:
             return _year_first(path)[1]
         found: datetime | None = date_in(path, self.order or "")
         return (found,) if found else ()
+
+    def moment(self, path: str) -> datetime | None:
+        """The last date in a path, with its time, if it names a day."""
+        found: Any = (None, *self.dates(path))[-1]
+        with suppress(ValueError):
+            return datetime(*found[:6]) if isinstance(found, tuple) else found
+        return None
 
     def rank(self, path: str) -> tuple[str, Stamp] | None:
         """The family of paths that this one is sorted among whenever it arrives, and its place."""

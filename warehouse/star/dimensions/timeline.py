@@ -17,7 +17,8 @@ from warehouse.log.clock import BEGINNING, END, LATEST
 from warehouse.log.current import Classified
 from warehouse.log.feed import Feed
 from warehouse.log.relation import Relation
-from warehouse.records import ABSENT, UNJOINED
+from warehouse.records import UNJOINED
+from warehouse.star.dimensions.snapshots import dated_rows
 
 _MILLISECOND = "INTERVAL '1' MILLISECOND"
 
@@ -77,7 +78,7 @@ class _Timeline:
             FROM {records.sorted} AS r WHERE r.__state IN ('accepted', 'unchanged')
         """
         if grain.is_snapshot and self.is_timed and not grain.is_dated:
-            self._newest_snapshot_holds()
+            self.steps |= dated_rows(grain, records.deliveries, self._own)
         else:
             is_news = "TRUE" if feed.rejoined else "NOT r.__is_echo OR r.__last_ended IS NOT NULL"
             self.steps["changes"] = f"""
@@ -103,44 +104,6 @@ class _Timeline:
         values = {c: kind for c, kind in self.feed.columns.items() if c not in self.grain.key}
         marks = {"_at": at, "__at": place, "_removed": "TRUE", "__is_implied": "TRUE"}
         return self._own(**sql.nulls(values), **marks)
-
-    def _newest_snapshot_holds(self) -> None:
-        """A row whose `changed_at` has not advanced, or that has gone, dates from its snapshot.
-
-        That withdraws whatever an earlier snapshot said of a later time. If a snapshot has several
-        rows of a member, the older ones are plain history.
-        """
-        in_turn = f"{self.member} ORDER BY r.__at, r._record"
-        earlier = f"{in_turn} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING"
-        later = f"{in_turn} ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING"
-        newest = f"{self.member}, r.__delivery ORDER BY {self.grain.sequence(direction='DESC')}"
-        floor = f"max(CASE WHEN r.__has_stalled THEN r.__at END) OVER ({earlier})"
-        dated = f"CASE WHEN r.__has_stalled OR r._at <= {floor} THEN r.__at ELSE r._at END"
-        self.steps |= {
-            "ranked": f"SELECT r.*, row_number() OVER ({newest}) = 1 AS __is_newest FROM said AS r",
-            "news": f"""
-                SELECT {self._own()}, r.__outcome FROM ranked AS r
-                WHERE r.__is_newest AND r.__state = 'accepted' AND NOT r.__waits
-                QUALIFY r.__content IS DISTINCT FROM lag(r.__content) OVER ({in_turn})
-            """,
-            "stalled": f"""
-                SELECT {self._own()},
-                       coalesce(
-                           r.__outcome = '{ABSENT}' OR r._at <= lag(r._at) OVER ({in_turn}), FALSE
-                       ) AS __has_stalled
-                FROM news AS r
-            """,
-            "dated": f"SELECT {self._own(_at=dated)} FROM stalled AS r",
-            "upheld": f"""
-                SELECT {self._own()} FROM dated AS r
-                QUALIFY r._at < coalesce(min(r._at) OVER ({later}), {END})
-            """,
-            "heard": f"""
-                SELECT * FROM upheld
-                UNION ALL SELECT {self._own()} FROM ranked AS r
-                WHERE NOT r.__is_newest AND r.__state = 'accepted' AND NOT r.__waits
-            """,
-        }
 
     def _withdrawals(self) -> None:
         """A member is deleted when no record of it is left. Until then another takes over."""
