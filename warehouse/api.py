@@ -10,7 +10,6 @@ from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.errors import ErrorConfiguration
 from warehouse.declarations.fact import Bridge, Fact
 from warehouse.declarations.marts import Audit, Mart
-from warehouse.declarations.postgres import Postgres
 from warehouse.declarations.queries.query import Query
 from warehouse.declarations.reference import Reference
 from warehouse.declarations.rules import (
@@ -24,6 +23,8 @@ from warehouse.declarations.rules import (
     seven_rules,
 )
 from warehouse.declarations.source import Source
+from warehouse.declarations.sources.control import ControlTotals
+from warehouse.declarations.sources.databases import Database, Postgres
 from warehouse.declarations.star import Star
 from warehouse.engines import choose_engine
 from warehouse.problems import DeclarationError
@@ -37,7 +38,9 @@ if TYPE_CHECKING:
 __all__ = [
     "Audit",
     "Bridge",
+    "ControlTotals",
     "CountNearAverage",
+    "Database",
     "DeclarationError",
     "Dimension",
     "ErrorConfiguration",

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.sources.samples import TYPED_SCHEMA, reading, sales, screened
-from warehouse.declarations.postgres import Postgres
+from warehouse.declarations.sources.databases import Postgres
 from warehouse.sources.chunks import UnreadableFile
 from warehouse.sources.databases.postgres import extract
 

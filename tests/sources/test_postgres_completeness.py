@@ -10,7 +10,7 @@ import pytest
 
 from tests.sources.conftest import PASSWORD
 from tests.sources.samples import reading, sales
-from warehouse.declarations.postgres import Postgres
+from warehouse.declarations.sources.databases import Postgres
 from warehouse.sources.chunks import UnreadableFile
 from warehouse.sources.databases.postgres import extract
 

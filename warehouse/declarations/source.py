@@ -1,12 +1,11 @@
 """A source: where records come from, how they are written, and what a good one looks like."""
 
-import codecs
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, Literal
 
 import pandera.polars as pa
@@ -16,8 +15,10 @@ from pandera.errors import SchemaInitError
 from warehouse.declarations.base import HasColumns, suggest
 from warehouse.declarations.columns import TIMES, name_fault, sql_type
 from warehouse.declarations.date_formats import format_fault, is_path_format
-from warehouse.declarations.postgres import Postgres
 from warehouse.declarations.schemas import schema_faults, unique_groups
+from warehouse.declarations.sources.control import ControlTotals
+from warehouse.declarations.sources.databases import Database
+from warehouse.declarations.sources.layout import layout_faults
 from warehouse.project import Landing
 from warehouse.records import GRADES, Action
 
@@ -49,7 +50,20 @@ class Source(HasColumns):
     rename: Mapping[str, str] = field(default_factory=dict)
     sheet: str | None = None
     location: str | os.PathLike[str] | None = field(default=None, repr=False)
-    database: Postgres | None = None
+    """Where the files are, in place of `landing/<name>/`: a folder, or an fsspec URL such as
+    `s3://bucket/prefix` or `sftp://user@host/outbox`. Nothing there is ever changed."""
+    widths: Mapping[str, int] = field(default_factory=dict)
+    """For fixed-width text, each column's number of characters, from the start of the line. A name
+    that the schema does not have marks characters to pass over."""
+    reader: Callable[[Path], Any] | None = None
+    """A function that reads one file of any format. It gets a local path, and returns a Polars,
+    pandas or Arrow frame, or yields several in turn. Their rows are screened like any others."""
+    footer: int = 0
+    """How many lines at the end of each file, not counting blank ones, are no records."""
+    control: ControlTotals | None = None
+    """Where each file states its number of records and its sums."""
+    database: Database | None = None
+    """A table or a query to read in place of files."""
     deps: Sequence[Any] = ()
     """The keys of the Dagster assets that land this source's files. A run waits for them."""
     # Text
@@ -59,6 +73,8 @@ class Source(HasColumns):
     round: Sequence[str] = ()
     encoding: str = "utf-8"
     separator: str | None = None
+    """What stands between fields: one character or several. Unset, it is whichever of `,` `;` tab
+    and `|` fits the declared columns."""
     header: bool = True
     timezone: str | None = None
 
@@ -67,7 +83,7 @@ class Source(HasColumns):
         self._as_tuple("not_future", "zero_or_blank", "nulls", "round")
         is_list = type(self.deps) in (list, tuple, set)  # Dagster's key is a kind of tuple.
         self._set("deps", tuple(map(self._asset_key, self.deps if is_list else [self.deps])))
-        self._check_mappings("on_error", "from_path", "rename")
+        self._check_mappings("on_error", "from_path", "rename", "widths")
         self._set("system", self.system or self.name)
         self._check_schema()
         self._check_screens()
@@ -106,7 +122,14 @@ class Source(HasColumns):
 
     @property
     def landing(self) -> Landing:
-        return Landing(os.fspath(self.location) if self.location else None)
+        """A `reader` gets a zip archive as it is, since its format may be one."""
+        location = os.fspath(self.location) if self.location else None
+        return Landing(location, self.control.sidecar if self.control else None, not self.reader)
+
+    @property
+    def footer_lines(self) -> int:
+        """The lines at the end of a file that are no records, its control totals included."""
+        return max(self.footer, int(bool(self.control and not self.control.sidecar)))
 
     @property
     def upstream(self) -> tuple[tuple[str, ...], ...]:
@@ -239,7 +262,8 @@ class Source(HasColumns):
         self._check_kind("files", [self.files or ""], str)
         if self.files and PurePath(self.files).anchor:
             self._refuse(f"files is a pattern below landing/{self.name}/, not an absolute path.")
-        self._check_kind("database", filter(None, [self.database]), Postgres)
+        self._check_kind("database", filter(None, [self.database]), Database)
+        self._check_kind("control", filter(None, [self.control]), ControlTotals)
         for name, pattern in self.from_path.items():
             try:
                 re.compile(pattern)
@@ -267,11 +291,5 @@ class Source(HasColumns):
         self._check_date_formats()
         if self.timezone:
             self._check_timezone(self.timezone)
-        if self.separator is not None and len(self.separator.encode()) != 1:
-            self._refuse(f"separator must be one ASCII character, not {self.separator!r}.")
-        try:
-            codecs.lookup(self.encoding)
-        except LookupError:
-            self._refuse(
-                f"{self.encoding!r} is not an encoding. Try 'utf-8', 'cp1252' or 'utf-16'."
-            )
+        if fault := next(layout_faults(self), None):
+            self._refuse(fault)

@@ -10,6 +10,7 @@ import polars as pl
 
 from warehouse.declarations.source import Source
 from warehouse.records import PER_DELIVERY, PER_LINE, RECORD
+from warehouse.screening.control import ControlCheck
 from warehouse.screening.date_order import DateOrder
 from warehouse.screening.failures import VALUE_LENGTH, FileFault
 from warehouse.screening.paths import check_name, path_columns
@@ -109,8 +110,9 @@ class Reception:
 
     def _portions(self, delivery: Delivery) -> Iterator[Portion]:
         check_name(self._source, delivery.name)
-        dates = DateOrder(self._source)
+        dates, control = DateOrder(self._source), ControlCheck(self._source, delivery)
         for chunk in self._read(delivery):
+            control.see(chunk)
             if not chunk.is_excerpt:
                 dates.see(chunk.records)
             if chunk.extra_columns:
@@ -118,6 +120,7 @@ class Reception:
             portion = as_portion(self._source, delivery, chunk)
             self.read[delivery.id] += portion.raw.height + sum(map(len, portion.malformed))
             yield portion
+        control.check()
         dates.check()
 
     def _with_whole_hours(self, portions: Iterator[Portion]) -> Iterator[Portion]:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # Listing files needs `UnreadableFile`, and Polars is slow to import.
@@ -48,11 +47,6 @@ class Chunk:
 
     text_bytes: int = 0
     """How much text the records have, where they may share it and so look small."""
-
-    def map(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> Chunk:
-        """Apply one change to both the records and the malformed lines."""
-        malformed = None if self.malformed is None else change(self.malformed)
-        return replace(self, records=change(self.records), malformed=malformed)
 
 
 class UnreadableFile(Exception):

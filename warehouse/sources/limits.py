@@ -9,6 +9,8 @@ SHEET_CELLS = 30_000_000
 PARQUET_ROWS = 999_999_999
 ROWS_ABOVE_HEADER = 100
 ARCHIVE_MEMBERS = 10_000
+JSON_ARRAY_BYTES = 256 << 20
+JSON_ARRAY_COMMAS = 20_000_000
 
 EXPANSION = 200
 """How many times its own size a compressed file may become, once past `FREE_EXPANSION_BYTES`."""
@@ -34,6 +36,14 @@ def check_cells(count: int) -> None:
         raise UnreadableFile(
             f"A sheet spans more than {SHEET_CELLS:,} cells, which is the limit. "
             "Clear any stray, distant cell, or deliver it as CSV."
+        )
+
+
+def check_json_array(size: int, commas: int) -> None:
+    if size > JSON_ARRAY_BYTES or commas > JSON_ARRAY_COMMAS:
+        raise UnreadableFile(
+            f"It is a JSON array of more than {JSON_ARRAY_BYTES >> 20} MB or {JSON_ARRAY_COMMAS:,} "
+            "values, which is the limit. Deliver one object a line, or split it."
         )
 
 

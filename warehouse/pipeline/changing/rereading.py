@@ -1,7 +1,8 @@
 """A rebuild reads published files again, if a source has new columns or is read in a new way."""
 
 import json
-from collections.abc import Callable, Sequence
+import linecache
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import xxhash
@@ -18,7 +19,7 @@ from warehouse.sources.delivery import Delivery
 
 _READING = (
     "columns rename sheet nulls unchanged date_format decimal round encoding separator header "
-    "timezone from_path zero_or_blank"
+    "timezone from_path zero_or_blank widths footer_lines reader"
 )
 
 
@@ -38,7 +39,7 @@ def read_otherwise(reader: Reader, source: Source, ledger: Ledger, timezone: str
 
 def reading_of(source: Source, timezone: str) -> str:
     settings = [timezone, *(getattr(source, name) for name in _READING.split())]
-    return xxhash.xxh3_64_hexdigest(json.dumps(settings, default=dict).encode())
+    return xxhash.xxh3_64_hexdigest(json.dumps(settings, default=_as_plain).encode())
 
 
 def screen_with_old_files(
@@ -63,3 +64,13 @@ def screen_with_old_files(
         first.read | second.read,
         first.file_faults + second.file_faults,
     )
+
+
+def _as_plain(setting: object) -> object:
+    """A `reader` is known by the text of its module, which may hold what it calls."""
+    if isinstance(setting, Mapping):
+        return dict(setting)
+    function = getattr(setting, "func", setting)
+    code = getattr(function, "__code__", None)
+    lines = linecache.getlines(code.co_filename) if code else None
+    return getattr(function, "__qualname__", type(function).__qualname__), lines

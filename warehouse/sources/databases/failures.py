@@ -3,7 +3,7 @@
 import re
 from urllib.parse import unquote
 
-from warehouse.declarations.postgres import Postgres
+from warehouse.declarations.sources.databases import Postgres
 from warehouse.sources.chunks import UnreadableFile
 
 

@@ -16,16 +16,18 @@ from warehouse.sources.chunks import EMPTY, Chunk, UnreadableFile
 from warehouse.sources.connectors import archives
 from warehouse.sources.delivery import Delivery
 from warehouse.sources.formats.csv.delimited import read_delimited
-from warehouse.sources.formats.json_lines import read_json_lines
+from warehouse.sources.formats.fixed_width import read_fixed_width
+from warehouse.sources.formats.frames import read_frames
+from warehouse.sources.formats.json_records import read_json
 from warehouse.sources.formats.parquet import read_parquet
-from warehouse.sources.formats.sheets import read_sheet
+from warehouse.sources.formats.xlsx.sheets import read_sheet
 
 Reader = Callable[[Path, Source], Iterator[Chunk]]
 
-TEXT_READERS = (read_delimited, read_json_lines)
+TEXT_READERS = (read_delimited, read_json)
 _READERS: dict[str, Reader] = {
     **dict.fromkeys([".parquet", ".parq", ".pq"], read_parquet),
-    **dict.fromkeys([".jsonl", ".ndjson", ".json"], read_json_lines),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], read_json),
     **dict.fromkeys([".xlsx", ".xlsm"], read_sheet),
 }
 _OTHER_SUFFIXES = (
@@ -43,14 +45,14 @@ _TEXT = re.compile(rb"\xff\xfe.*|\xfe\xff.*|[^\0-\x08\x0e-\x19]*", re.DOTALL)
 
 def read_delivery(delivery: Delivery, source: Source) -> Iterator[Chunk]:
     """Yield the delivery's records in order, whichever connector it came through."""
-    yield from read(delivery.fetched(), source)
+    yield from read(delivery.fetched(), source, read_parquet if delivery.is_work_file else None)
 
 
-def read(path: Path, source: Source) -> Iterator[Chunk]:
+def read(path: Path, source: Source, reader: Reader | None = None) -> Iterator[Chunk]:
     """Yield the file's records in order."""
     with refusing():
         before, chunk = _version(path), None
-        for index, chunk in enumerate(reader_of(path)(path, source)):
+        for index, chunk in enumerate((reader or _declared_reader(path, source))(path, source)):
             is_sound = chunk.malformed is None or chunk.malformed.is_empty()
             yield replace(
                 chunk,
@@ -79,6 +81,25 @@ def refusing() -> Iterator[None]:
 def _version(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_size, status.st_mtime_ns
+
+
+def _declared_reader(path: Path, source: Source) -> Reader:
+    if source.reader:
+        return _read_own_format
+    reader = reader_of(path)
+    return read_fixed_width if source.widths and reader is read_delimited else reader
+
+
+def _read_own_format(path: Path, source: Source) -> Iterator[Chunk]:
+    try:
+        yield from read_frames(path, source)
+    except UnreadableFile:
+        raise
+    except Exception as error:
+        raise UnreadableFile(
+            f"Its reader raised {type(error).__name__} ({_cause(error)}). Mend the file or the "
+            "function, or leave the file out with files=."
+        ) from error
 
 
 def reader_of(path: Path) -> Reader:
@@ -121,17 +142,21 @@ def _misnamed(kind: str, verb: str, suffix: str) -> UnreadableFile:
 def _other_kind(kind: str) -> UnreadableFile:
     return UnreadableFile(
         f"It is {kind}, and cannot be read. Deliver .csv, .jsonl, .parquet or .xlsx, "
-        "or leave the file out with files=."
+        "read it with reader=, or leave it out with files=."
     )
+
+
+def _cause(error: BaseException) -> str:
+    cause = str(error).partition("\n")[0]
+    if not isinstance(error, CalamineError):  # What the others quote may be a delivered value.
+        cause = re.sub(r"""(?<!\w)["'`].*["'`]|["`].*""", "...", cause)
+    return cause[:200] or type(error).__name__
 
 
 def _refusal(error: BaseException) -> UnreadableFile:
     if isinstance(error, OSError) and error.strerror:
         return UnreadableFile(f"It cannot be read: {error.strerror}. Check it, and load again.")
-    cause = str(error).partition("\n")[0]
-    if not isinstance(error, CalamineError):  # What the others quote may be a delivered value.
-        cause = re.sub(r"""(?<!\w)["'`].*["'`]|["`].*""", "...", cause)
-    cause = cause[:200] or type(error).__name__
+    cause = _cause(error)
     if isinstance(error, EOFError | BadZipFile):
         return UnreadableFile(f"It is damaged or cut short ({cause}). Deliver it again.")
     return UnreadableFile(

@@ -120,7 +120,7 @@ def match_row(rows: Sequence[Sequence[str]], index: int, source: Source) -> Head
     header = match(rows[index], source, required(source), index + 1)
     if not header.positions:
         raise _lacking(expected(source), header, index + 1)
-    if _has_records(rows[:index], header, source):
+    if has_records(rows[:index], header, source):
         raise UnreadableFile(
             "There are records above the header. Move the header to the top, or split the file; "
             "if they are a title, remove it.",
@@ -135,7 +135,7 @@ def fold(header: str) -> str:
     return re.sub(r"[\s_.\-\ufeff]", "", unicodedata.normalize("NFKC", header).casefold())
 
 
-def _has_records(above: Sequence[Sequence[str]], header: Header, source: Source) -> bool:
+def has_records(above: Sequence[Sequence[str]], header: Header, source: Source) -> bool:
     """One row that looks like a record may be a title, if other rows part it from the header."""
     filled = [row for row in above if "".join(row).strip()]
     is_record = [_is_record(row, header, source) for row in above]

@@ -1,20 +1,19 @@
 """Find the tables in a file, and their headers, when no schema says what to look for."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from warehouse.sources import limits
 from warehouse.sources.chunks import EMPTY, LINE, UnreadableFile
-from warehouse.sources.formats import files, json_lines, parquet_footer, sheets
+from warehouse.sources.formats import files, json_records, parquet_footer
 from warehouse.sources.formats.blocks import Blocks
 from warehouse.sources.formats.csv import dialect
 from warehouse.sources.formats.parquet import read_parquet
-from warehouse.sources.formats.workbook import Workbook
+from warehouse.sources.formats.xlsx import sheets
+from warehouse.sources.formats.xlsx.workbook import Workbook
 
 _KINDS = {
     "": r"(?i)(?:na|n/a|null|-)?",
@@ -68,8 +67,8 @@ def outlines(
         reader = files.reader_of(path)
         if reader is read_parquet:
             found = [Outline([c.name for c in parquet_footer.columns(path) if c.name != LINE])]
-        elif reader is json_lines.read_json_lines:
-            found = [Outline(_keys(Blocks(path, encoding)))]
+        elif reader is json_records.read_json:
+            found = [Outline(json_records.every_key(path, encoding))]
         elif reader is sheets.read_sheet:
             found = _of_sheets(Workbook(path), header)
         else:
@@ -180,15 +179,3 @@ def _kind(cell: str) -> str:
 def _mask(cell: str) -> str:
     """`A-9` for `X-12`."""
     return re.sub("[0-9]+", "9", re.sub("[A-Z]", "A", cell))
-
-
-def _keys(blocks: Blocks) -> list[str]:
-    """Every key of the records. Only one line is parsed for each set of keys that occurs."""
-    keys: dict[str, None] = {}
-    for block, _ in blocks:
-        rows = json_lines.split(block, blocks)
-        shape = json_lines.TEXT.str.extract_all(json_lines.KEY).list.unique().list.sort()
-        for text in rows.filter(shape.list.join("").is_first_distinct())["text"]:
-            with suppress(ValueError, AttributeError):
-                keys |= dict.fromkeys(json.loads(text).keys())
-    return list(keys)

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from warehouse.declarations.postgres import Postgres
 from warehouse.declarations.source import Source
+from warehouse.declarations.sources.databases import Postgres
 from warehouse.sources.chunks import LINE
 from warehouse.sources.databases.failures import refused
 from warehouse.sources.databases.postgres.session import Session, literal, quoted

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from warehouse.declarations.postgres import Postgres
 from warehouse.declarations.source import Source
+from warehouse.declarations.sources.databases import Postgres
 from warehouse.sources.chunks import UnreadableFile
 from warehouse.sources.databases import failures
 from warehouse.sources.databases.postgres import columns

@@ -15,13 +15,16 @@ import polars as pl
 from warehouse.declarations.source import Source
 from warehouse.sources import limits
 from warehouse.sources.chunks import LINE, SEMICOLONS, Chunk
+from warehouse.sources.formats import footers
 from warehouse.sources.formats.blocks import CR, LF, Blocks
-from warehouse.sources.formats.csv.dialect import Dialect, learn
+from warehouse.sources.formats.csv.dialect import Dialect, cells_of, learn
 from warehouse.sources.formats.csv.irregular import mend
+from warehouse.sources.formats.csv.separators import STAND_IN, LongSeparator
 from warehouse.sources.formats.csv.survey import QUOTE, Survey, survey
 from warehouse.sources.formats.rows import field_names, to_chunk
 from warehouse.sources.formats.totals import may_say_total, without_totals
 
+NOTES_BYTES = 32 << 10
 MENDING_BYTES = 4 << 20
 """Mending takes many times its input in memory."""
 
@@ -40,14 +43,30 @@ def read_delimited(path: Path, source: Source) -> Iterator[Chunk]:
 
 
 def _chunks(path: Path, source: Source) -> Iterator[Chunk]:
-    blocks = Blocks(path, source.encoding)
-    dialect = learn(blocks, source)
+    blocks = Blocks(path, source.encoding, source.footer_lines)
+    long = LongSeparator.of(source)
+    if long:
+        blocks.rewrite(long.shorten)
+    dialect = learn(blocks, source, STAND_IN if long else source.separator)
+    blocks.find_notes = partial(_start_of_notes, dialect, source)
     for chunk in _every_record(blocks, dialect):
+        chunk = long.restore(chunk) if long else chunk
         records = chunk.records
         if dialect.separator == ";" and not source.decimal:
             flag = pl.Series(SEMICOLONS, [True]).new_from_index(0, records.height)
             records = records.hstack([flag])
         yield replace(chunk, records=records, extra_columns=dialect.header.extra)
+
+
+def _start_of_notes(dialect: Dialect, source: Source, text: bytes, ended: bool) -> int:
+    """Until the file has ended, a blank line with only text after it may yet begin notes."""
+    lines = text[-NOTES_BYTES:].splitlines(keepends=True)[len(text) > NOTES_BYTES :]
+    lines = lines[: -footers.MOST_ROWS - 1 : -1]
+    rows = (cells_of(line.decode(), dialect.separator) for line in lines)
+    count = footers.count_notes(rows, dialect.header, source, is_end=ended)
+    notes = b"".join(lines[:count])
+    is_in_a_field = ended and notes.count(b'"') % 2
+    return len(text) if is_in_a_field else len(text) - len(notes)
 
 
 def _every_record(blocks: Blocks, dialect: Dialect) -> Iterator[Chunk]:

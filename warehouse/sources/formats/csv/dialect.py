@@ -26,11 +26,14 @@ class Dialect:
     """The fields in a record. Trailing separators make it differ from the header's."""
 
 
-def learn(blocks: Blocks, source: Source) -> Dialect:
+def learn(blocks: Blocks, source: Source, declared: str | None) -> Dialect:
     """Find the dialect, and leave `blocks` at the line after the header."""
     top, lines = top_lines(blocks)
+    if not source.header and not top.strip() and blocks.footer.strip():
+        header = headers.positional(source)  # It has a trailer, and no records.
+        return Dialect(declared or ",", header, len(header.cells))
     hint = hinted_separator(lines)
-    separators = source.separator or hint or SEPARATORS
+    separators = declared or hint or SEPARATORS
     if source.header:
         separator, header, skipped = _find_header(lines, separators, source)
     else:
@@ -85,6 +88,14 @@ def _row(lines: Sequence[str], start: int, separator: str) -> tuple[list[str], i
         return next(reader), start + reader.line_num
     except csv.Error:
         return [], start + 1
+
+
+def cells_of(line: str, separator: str) -> list[str]:
+    """The fields of one line, with their spaces."""
+    try:
+        return next(csv.reader([line], delimiter=separator))
+    except csv.Error:
+        return line.split(separator)
 
 
 def filled_rows(lines: Sequence[str], separator: str) -> Iterator[list[str]]:

@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import os
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -37,6 +39,11 @@ EXPECTED = {
     "wide.csv": "the limit is 2,000",
     "wide.parquet": "the limit is 2,000",
     "deep.jsonl": "nested more than 64",
+    "deep.json": "nested more than 64",
+    "long.json": "JSON array of more than 256 MB",
+    "many.json": "20,000,000 values",
+    "bomb.zip": "200 times its size",
+    "many.zip": "more than 10,000 members",
     "bomb.csv": "200 times its size",
     "bomb.xlsx": "200 times its size",
     "sparse.xlsx": "spans more than",
@@ -65,6 +72,9 @@ def outcomes(tmp_path_factory, pytestconfig):
         "wide.csv": ",".join(names),
         "wide.parquet": parquet([names]),
         "deep.jsonl": '{"note":' + "[" * 100_000 + "]" * 100_000 + "}",
+        "deep.json": "[" * 100_000 + "]" * 100_000,
+        "many.json": b"[" + b"1," * limits.JSON_ARRAY_COMMAS + b"1,1]",
+        "long.json": "[",
         "bomb.csv": top + gzip.compress(record * 1_000) * 4_000,
         "bomb.xlsx": workbook(Sales=[names[:3]]),
         "sparse.xlsx": workbook(Sales={"A1": "sale_id", "XFD1048576": 1}),
@@ -100,6 +110,11 @@ def outcomes(tmp_path_factory, pytestconfig):
         deliver(folder, content, name)
     with zipfile.ZipFile(folder / "bomb.xlsx", "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/padding.xml", b" " * limits.FREE_EXPANSION_BYTES)
+    os.truncate(folder / "long.json", 4 << 30)
+    shutil.copy(folder / "bomb.xlsx", folder / "bomb.zip")
+    with zipfile.ZipFile(folder / "many.zip", "w") as archive:
+        for number in range(limits.ARCHIVE_MEMBERS + 1):
+            archive.writestr(f"{number}.csv", "")
     command = [sys.executable, "-c", CAPPED, folder]
     return json.loads(subprocess.check_output(command, cwd=pytestconfig.rootpath))
 

@@ -137,7 +137,7 @@ REFUSED = {
     "a reordered second header": (CLEAN + "Note,Sale_ID,units\n", "SchemaDrift", 5, "Split"),
     "another second header": (CLEAN + "sale_id,note,price\n", "SchemaDrift", 5, "Split"),
     "another encoding": (CLEAN.encode("cp1252"), "Malformed", 3, "encoding="),
-    "undeclared utf-16": (CLEAN.encode("utf-16"), "Malformed", 1, "encoding="),
+    "utf-16 with no mark": (CLEAN.encode("utf-16-le"), "Malformed", 3, "encoding="),
     "no bytes": ("", "Malformed", None, "empty"),
     "only blanks": ("\ufeff\n \n", "Malformed", None, "empty"),
     "a truncated gzip": (gzip.compress(CLEAN.encode())[:-9], "Malformed", None, "cut short"),

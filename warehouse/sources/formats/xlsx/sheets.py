@@ -1,6 +1,7 @@
 """Read one sheet of an xlsx workbook. Cells become text that says exactly what they hold."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date, datetime, time
@@ -17,10 +18,10 @@ from warehouse.declarations.base import suggest
 from warehouse.declarations.source import Source
 from warehouse.sources import chunks, limits
 from warehouse.sources.chunks import LINE, POINT_OR_THOUSANDS, Chunk, UnreadableFile
-from warehouse.sources.formats import headers
+from warehouse.sources.formats import footers, headers
 from warehouse.sources.formats.rows import field_names, to_chunk
 from warehouse.sources.formats.totals import without_totals
-from warehouse.sources.formats.workbook import Sheet, Workbook
+from warehouse.sources.formats.xlsx.workbook import Sheet, Workbook
 
 BYTES_PER_CELL = 64
 DIGITS = 15
@@ -43,7 +44,7 @@ def _chunks(sheet: Sheet, source: Source) -> Iterator[Chunk]:
     header, skipped = _header(sheet, source)
     # With no header, its first columns may be empty.
     left = 0 if not source.header and sheet.cells.width < len(header.cells) else start[1]
-    rows = islice(_as_shown(sheet, skipped, left), skipped, None)
+    rows = _without_footer(islice(_as_shown(sheet, skipped, left), skipped, None), header, source)
     size = 1 + chunks.CHUNK_BYTES // (BYTES_PER_CELL * sheet.cells.width + sheet.row_bytes)
     while True:
         batch = list(islice(rows, size))
@@ -51,6 +52,22 @@ def _chunks(sheet: Sheet, source: Source) -> Iterator[Chunk]:
         skipped += size
         if len(batch) < size:
             return
+
+
+def _without_footer(rows: Iterator[Row], header: headers.Header, source: Source) -> Iterator[Row]:
+    last = deque(islice(rows, 2 * footers.MOST_ROWS))
+    for row in rows:
+        last.append(row)
+        while len(last) > 2 * footers.MOST_ROWS and any(row):  # Empty rows may follow a footer.
+            yield last.popleft()
+    texts = [[*map(_as_seen, row)] for row in last]
+    filled = [at for at, cells in enumerate(texts) if "".join(cells).strip()]
+    end = [0, *filled][-source.footer :][0] if source.footer else len(texts)
+    yield from islice(last, end - footers.count_notes(reversed(texts[:end]), header, source))
+
+
+def _as_seen(cell: Any) -> str:
+    return "=" if cell is _UNCALCULATED else _text(cell, None, None) or ""
 
 
 def top_rows(sheet: Sheet) -> list[list[str]]:

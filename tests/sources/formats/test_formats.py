@@ -21,7 +21,7 @@ from tests.sources.samples import (
 from warehouse.sources import chunks
 from warehouse.sources.chunks import UnreadableFile
 from warehouse.sources.formats.files import read
-from warehouse.sources.formats.json_lines import TWO_VALUES
+from warehouse.sources.formats.json_records import TWO_VALUES
 
 NAMES = ("sale_id", "note", "units")
 TYPED = [(key, note, int(units)) for key, note, units in ROWS]
@@ -29,6 +29,10 @@ TYPED = [(key, note, int(units)) for key, note, units in ROWS]
 
 def json_lines(rows):
     return "".join(json.dumps(dict(zip(rows[0], row, strict=True))) + "\n" for row in rows[1:])
+
+
+def json_array(rows):
+    return json.dumps([dict(zip(rows[0], row, strict=True)) for row in rows[1:]], indent=2)
 
 
 def delimited(rows):
@@ -40,6 +44,7 @@ WRITERS = {
     "1.parquet": (parquet, 1),
     "1.jsonl": (json_lines, 1),
     "1.NDJSON.gz": (json_lines, 1),
+    "1.json": (json_array, 1),
     "1.xlsx": (lambda rows: workbook(Sales=rows), 2),
 }
 
@@ -80,7 +85,7 @@ def test_no_records_is_one_empty_chunk(tmp_path, name):
     assert (chunk.records.columns, chunk.records.height) == (["_line", *NAMES], 0)
 
 
-@pytest.mark.parametrize("name", ["1.pdf", "1.zip", "1.tar.gz"])
+@pytest.mark.parametrize("name", ["1.pdf", "1.tar.gz"])
 def test_a_file_that_is_not_what_can_be_read(tmp_path, name):
     with pytest.raises(UnreadableFile, match="Deliver"):
         reading(deliver(tmp_path, CLEAN, name))
@@ -210,11 +215,6 @@ def test_json_keeps_every_digit_and_sets_bad_lines_apart(tmp_path, any_chunk_siz
         ('a","units": 1.0', '{"x": [1]}', "1e400"),
     ]
     assert (found.lines, list(found.malformed), found.malformed[4][0]) == ([1, 5], [3, 4], "[1]")
-
-
-def test_a_json_document_is_refused(tmp_path):
-    with pytest.raises(UnreadableFile, match="one object a line"):
-        reading(deliver(tmp_path, '[{"sale_id": "S1"}]', "1.json"))
 
 
 @pytest.mark.parametrize("name", ["1.jsonl", "1.xlsx"])

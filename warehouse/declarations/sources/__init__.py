@@ -1,0 +1,1 @@
+"""The parts of a `Source` declaration: databases, control totals, and how files are written."""
