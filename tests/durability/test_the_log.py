@@ -6,6 +6,9 @@ import shutil
 import pytest
 
 from tests.durability.commands import run, without_dagster
+from tests.harness import Site, source
+from warehouse import Fact
+from warehouse.engines.duckdb import session
 
 
 def flip_a_byte(path):
@@ -42,3 +45,17 @@ def test_a_plain_copy_of_data_is_a_backup(second_day, tmp_path):
     run(folder, "rebuild", prepare=[without_dagster])
     facts = "SELECT claim_id, patient_key, units FROM presentation.fact_claims ORDER BY 1"
     assert folder.rows(facts) == second_day.rows(facts)
+
+
+def test_small_parts_are_merged_and_their_batches_can_still_be_undone(tmp_path, monkeypatch):
+    monkeypatch.setattr(session, "_MOST_SMALL_PARTS", 2)
+    site = Site(tmp_path)
+    site.declare(facts=[Fact("sales", source("sales", "id, amount int"), key="id")])
+    for day in range(5):
+        site.load(sales=f"A,{day} / bad{day},many")
+    site.rollback()
+    site.rollback()
+    site.expect("presentation.fact_sales", "id amount \n A 2")
+    assert site.value("SELECT count(*) FROM quality.quarantine") == 3
+    assert site.verify() == {}
+    assert len(list(site.project.log.iterdir())) == 1

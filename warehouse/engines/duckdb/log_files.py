@@ -74,16 +74,23 @@ class LogFolder:
             path.replace(self.path / part.file)
         sync(self.path)
 
-    def tidy(self, published: Collection[str], *, everything: bool = False) -> None:
-        """Delete the files in doubt, or with `everything` all files, that are not published."""
+    def tidy(
+        self, published: Collection[str], *, everything: bool = False, later: Collection[str] = ()
+    ) -> None:
+        """Delete the files in doubt, or with `everything` all files, that are not published.
+
+        Those named in `later` stay until the next time, since a plan may still be reading them.
+        """
         try:
             names = json.loads(self._in_doubt.read_text())
         except (OSError, ValueError):
             names = []
         names += [path.name for path in self.path.glob("*.parquet")] if everything else []
-        for name in set(names).difference(published):
+        for name in set(names).difference(published, later):
             (self.path / name).unlink(missing_ok=True)
         self._in_doubt.unlink(missing_ok=True)
+        if later:
+            self._in_doubt.write_text(json.dumps(list(later)))
 
 
 def _hash(path: Path) -> str:

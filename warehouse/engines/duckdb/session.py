@@ -40,6 +40,7 @@ _WORK_COPY = "RECOVERY_MODE 'no_wal_writes'"
 _NEW_FILE = f"{_WORK_COPY}, STORAGE_VERSION 'v1.0.0', BLOCK_SIZE 65536"
 _MOST_FREE = 0.18
 _WRITTEN_AT_ONCE = 500_000
+_SMALL_PART, _MOST_SMALL_PARTS = 1 << 20, 16
 _OLD_LAYOUTS = ("v0.", "v1.0.", "v1.1.", "v1.2.")
 
 
@@ -218,6 +219,7 @@ class DuckDBSession(DuckDBReader, Session):
 
     def append_log(self, log: str, columns: Columns, rows: str, folder: Path | None = None) -> None:
         if folder:
+            self._merge_small_parts(log, columns)
             for path in sorted(folder.glob("*.parquet")):
                 self._add_part(log, path)
             return
@@ -338,7 +340,8 @@ class DuckDBSession(DuckDBReader, Session):
             arriving = {path: part for path, part in parts.items() if path.parent != self.log.path}
             self.log.prepare(arriving, set(self.published_parts) - set(parts.values()))
             swap(self.copy, self.file)
-            self.log.tidy({part.file for part in parts.values()}, everything=compact)
+            listed = {part.file for part in parts.values()}
+            self.log.tidy(listed, everything=compact, later=() if compact else self.merged)
 
     def _list_parts(self) -> dict[Path, Part]:
         """Write into the star which parts make its log."""
@@ -347,6 +350,16 @@ class DuckDBSession(DuckDBReader, Session):
         if list(parts.values()) != self.published_parts:
             self.replace(PARTS, f"SELECT * FROM {values(COLUMNS, parts.values())}")
         return parts
+
+    def _merge_small_parts(self, log: str, columns: Columns) -> None:
+        """Each load adds a part or two, and each scan of the log opens them all."""
+        small = [p.file for p in self.published_parts if p.log == log and p.size < _SMALL_PART]
+        paths = [path for file in small if (path := self.log.path / file) in self.parts]
+        if len(paths) > _MOST_SMALL_PARTS:
+            self.append_log(log, columns, f"({self._read_parts(paths, columns)} ORDER BY _record)")
+            for path in paths:
+                del self.parts[path]
+            self.merged += small
 
     def _add_part(self, log: str, path: Path) -> None:
         self.parts[path] = log, self.background.submit(sealed, log, path).result
@@ -391,6 +404,7 @@ class DuckDBSession(DuckDBReader, Session):
         schemas = "".join(f"CREATE SCHEMA IF NOT EXISTS star.{name}; " for name in SCHEMAS)
         self.run(f"{schemas} USE star.presentation")
         self.published_parts = self.listed_parts()
+        self.merged: list[str] = []
         self.parts: dict[Path, tuple[str, Callable[[], Part]]] = {
             self.log.path / part.file: (part.log, partial(Part, *part))
             for part in self.published_parts
