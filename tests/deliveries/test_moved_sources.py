@@ -3,7 +3,16 @@
 import pytest
 
 from tests.deliveries.stars import FACT, fact, load
+from tests.projects import Folder
 from warehouse.problems import WrongCall
+
+ASSETS = """
+import pandera.polars as pa
+from warehouse import Fact, Source, Warehouse
+
+sales = Source("sales", pa.DataFrameSchema({"id": pa.Column(str)}), files="*.csv")
+star = Warehouse(facts=[Fact("sales", sales)])
+"""
 
 
 @pytest.mark.parametrize("key", ["id", ()])
@@ -25,3 +34,16 @@ def test_a_rebuild_from_a_new_source_lists_the_rows_that_it_would_lose(site):
     with pytest.raises(WrongCall, match=r"fact_sales.*'s1'"):
         site.attempt(rebuild=True, may_lose_rows=False)
     site.expect(FACT, "id \n s1 \n s2")
+
+
+def test_files_that_no_source_reads_are_named(site):
+    fact(site, files="*.csv")
+    landing = site.project.landing
+    site.deliver("sales", "s1,10")
+    for name in ("sale/1.csv", "sales/2.txt", "sales/1.csv.bak", "sales/_SUCCESS", "loose.csv"):
+        (landing / name).parent.mkdir(exist_ok=True)
+        (landing / name).touch()
+    (site.root / "assets.py").write_text(ASSETS)
+    named = "No source reads landing/loose.csv, landing/sale/1.csv, landing/sales/2.txt. "
+    for command in ("load", "status"):
+        assert named in Folder(site.root, parts=()).warehouse(command)

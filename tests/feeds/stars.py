@@ -11,7 +11,7 @@ from warehouse import Dimension, Fact, Query, Source
 FACT = "presentation.fact_sales"
 MEMBERS = "presentation.dim_customer WHERE customer_key > 0"
 ROUTES = ["direct", "query", "keyed source", "query of keyed source"]
-IS_THOROUGH = bool(os.environ.get("WAREHOUSE_TEST_ROUTES"))
+IS_THOROUGH = bool(os.environ.get("THOROUGH_FEEDS"))
 
 either_route = pytest.mark.parametrize("route", ROUTES[:2] if IS_THOROUGH else ROUTES[:1])
 every_route = pytest.mark.parametrize("route", ROUTES if IS_THOROUGH else ROUTES[::3])

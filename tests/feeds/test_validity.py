@@ -1,5 +1,7 @@
 """When a version holds: not before its day, and not past its end."""
 
+import dagster as dg
+
 from tests.feeds.stars import FACT, MEMBERS, dimension, either_route, on
 from tests.harness import source
 from warehouse import Dimension, Fact, Reference
@@ -22,6 +24,16 @@ def test_a_future_version_waits_for_the_first_load_on_its_day(site, route):
     site.rollback()
     site.expect(MEMBERS, waiting)
     site.load(on("06-03"))
+    site.expect(TODAY, "team \n Legal")
+
+
+def test_the_daily_schedule_makes_a_version_current_with_no_new_file(site):
+    dimension(site, "id, team, at date", type2=["team"])
+    site.load(on("05-01"), feed="E1,Sales,2025-01-01 / E1,Legal,2025-06-01")
+    defs = site.star.definitions()
+    schedule = defs.resolve_schedule_def("daily_quality")
+    [request] = schedule.evaluate_tick(dg.build_schedule_context()).run_requests
+    assert defs.resolve_job_def(schedule.job_name).execute_in_process(request.run_config).success
     site.expect(TODAY, "team \n Legal")
 
 

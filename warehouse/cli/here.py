@@ -13,7 +13,8 @@ from warehouse.engines import choose_engine
 from warehouse.engines.base import Engine, Reader
 from warehouse.problems import Problem
 from warehouse.project import Landing, Project
-from warehouse.sources.landing import landed_files, unreadable_entries
+from warehouse.sources.connectors.unread import landing_warnings
+from warehouse.sources.landing import landed_files
 
 if TYPE_CHECKING:
     from warehouse.api import Warehouse
@@ -69,8 +70,8 @@ def file_patterns() -> dict[str, str | None]:
     return dict(Project(root()).recall("declarations")["sources"])
 
 
-def warn_of_unreadable_entries(project: Project) -> None:
-    for sentence in sorted(unreadable_entries(project.landing)):
+def warn_of_unread_files(project: Project) -> None:
+    for sentence in landing_warnings(project, file_patterns()):
         say(f"Warning: {sentence}", colour="yellow", err=True)
 
 

@@ -53,7 +53,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 def load(accept: str | None, dry_run: bool, as_json: bool, **errors: Any) -> None:
     """Screen every new or changed file, and publish the whole star or none of it."""
     with _hashing(Project(here.root())):
-        here.warn_of_unreadable_entries(here.declared_star().project)
+        here.warn_of_unread_files(here.declared_star().project)
     from warehouse.declarations.errors import ErrorConfiguration
 
     _run(as_json, accept=accept, dry_run=dry_run, errors=ErrorConfiguration(**errors))

@@ -24,7 +24,7 @@ _TITLES = {
 def status(as_json: bool) -> None:
     """Show what is published, what is pending, and what waits for late members."""
     project, patterns = here.project(), here.file_patterns()
-    here.warn_of_unreadable_entries(project)
+    here.warn_of_unread_files(project)
     reader = here.engine_of(project).read()
     with reader or ExitStack():
         found = Status.read(reader, Ledger.read(project, reader), patterns)

@@ -17,6 +17,8 @@ class Dimension(Table):
     type0: Sequence[str] = ()
     snapshot: bool = False
     ends_at: str | None = None
+    """The column in which the source ends a version: its last day if that is a date, and the first
+    instant after it if a timestamp. After it, and in a gap, the member is deleted."""
     determines: Mapping[str, str] = field(default_factory=dict)
     """Levels of a hierarchy: each value of a column must have one value of the other."""
     unknown: Literal["visible", "hidden", "none"] = "visible"

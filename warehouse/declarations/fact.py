@@ -15,7 +15,10 @@ class Fact(Table):
     date: str | None = None
     dates: Mapping[str, str] = field(default_factory=dict)
     keep_first: Sequence[str] = ()
+    """Columns that keep a key's first value that is not NULL, such as the day of a milestone."""
     group: Sequence[str] = ()
+    """Columns that make a group, such as an order of several lines. A later delivery restates the
+    whole group, so a row that it lacks is deleted."""
 
     @property
     def grain(self) -> Grain:

@@ -41,13 +41,21 @@ class Source(HasColumns):
     changed_at: str | Sequence[str] | None = None
     deleted_when: Mapping[str, object] = field(default_factory=dict)
     unchanged: Sequence[str] = ()
+    """Texts that mean "this column did not change", such as Debezium's
+    `__debezium_unavailable_value`. NULL then clears a column, even in a `partial` table."""
     # Files
     order: str | None = None
+    """Which of two files is later: the form of the date in their paths, such as `"%d-%m-%Y"`, or
+    `"name"`, or `"arrival"`. Unset, a year-first date in the paths decides, and then the load."""
     overlap: Literal["drop", "keep"] | None = None
+    """For a fact without `key`, whether records that another file also has are the same events
+    (`"drop"`) or further ones (`"keep"`). Unset, a file that repeats a whole day is blocked."""
     files: str | None = None
     rewritten: Literal["replace", "append"] | None = None
     from_path: Mapping[str, str] = field(default_factory=dict)
     rename: Mapping[str, str] = field(default_factory=dict)
+    """`{header: column}`. In JSON, a name with dots is a path, as in `{"after.id": "id"}`. If
+    several paths lead to one column, the first that has a value gives it."""
     sheet: str | None = None
     location: str | os.PathLike[str] | None = field(default=None, repr=False)
     """Where the files are, in place of `landing/<name>/`: a folder, or an fsspec URL such as

@@ -14,7 +14,7 @@ from warehouse.orchestration.run import Run
 from warehouse.project import Project
 from warehouse.quality.batch import Options
 from warehouse.report import write_report
-from warehouse.sources.landing import unreadable_entries
+from warehouse.sources.connectors.unread import landing_warnings
 
 
 def load_resource(graph: Graph, project: Project) -> dg.ResourceDefinition:
@@ -38,7 +38,8 @@ def load_resource(graph: Graph, project: Project) -> dg.ResourceDefinition:
     def load(context: dg.InitResourceContext) -> Iterator[Run]:
         assert context.log
         run = Run(graph, project, _options(graph, context), context.log.info)
-        for sentence in unreadable_entries(project.landing):
+        files = {s.name: s.files for s in graph.star.sources if not s.is_extracted}
+        for sentence in landing_warnings(project, files):
             context.log.warning(sentence)
         yield from serve(run, context)
         if run.options.watch and run.is_settled:

@@ -75,4 +75,9 @@ def _is_wanted_archive(name: str, pattern: str | None) -> bool:
 def _is_chosen(file: LandedFile, pattern: str) -> bool:
     if file.archive:
         return matches(file.name, pattern) or matches(file.archive, pattern)
-    return matches(file.name, pattern) or _is_wanted_archive(file.name, pattern)
+    return is_chosen(file.name, pattern)
+
+
+def is_chosen(name: str, pattern: str) -> bool:
+    """Whether a source's `files` takes the file of this name, or some of what is zipped in it."""
+    return matches(name, pattern) or _is_wanted_archive(name, pattern)

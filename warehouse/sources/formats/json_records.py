@@ -4,6 +4,7 @@ The parser hands over each value as it was written, so no number passes through 
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from operator import methodcaller
@@ -36,11 +37,12 @@ def read_json(path: Path, source: Source) -> Iterator[Chunk]:
     needed = [name for name in required if not source.may_be_null(name)]
     for rows in _texts(path, source.encoding, source.footer_lines):
         rows, objects, malformed = _parsed(rows)
-        keys = _keys(objects)
+        nested, keys = _nested(objects, source)
         meanings = zip(keys, headers.meanings(keys, source), strict=True)
-        header = headers.match(keys, source, needed if keys else (), has_order=False)
-        needed = [] if keys else needed
-        columns = {name: pl.lit(None, pl.String) for name in required}
+        wanted = [name for name in needed if name not in nested] if keys or nested else []
+        header = headers.match(keys, source, wanted, has_order=False)
+        needed = [] if keys or nested else needed
+        columns = {name: pl.lit(None, pl.String) for name in required} | nested
         for name, at in header.positions.items():
             columns[name] = pl.lit(_values(objects, keys[at], source.dtypes[name], source.decimal))
         records = rows.select(LINE).with_columns(**columns)
@@ -116,6 +118,31 @@ def _members(text: bytes) -> Members | None:
 
 def _keys(objects: Sequence[Members]) -> list[str]:
     return list(dict.fromkeys(chain.from_iterable(objects)))
+
+
+def _nested(objects: Sequence[Members], source: Source) -> tuple[dict[str, pl.Expr], list[str]]:
+    """The columns that `rename` takes from paths such as `after.id`, and the keys that are left.
+
+    Of several paths to one column, the first that has a value gives it.
+    """
+    keys, found, outer = _keys(objects), defaultdict(list), set()
+    within: dict[str, Sequence[Members]] = {}
+
+    def inside(path: str) -> Sequence[Members]:
+        parent, _, key = path.rpartition(".")
+        if path not in within:
+            values = map(methodcaller("get", key, b"{}"), inside(parent) if parent else objects)
+            within[path] = [members or {} for members in map(_members, values)]
+        return within[path]
+
+    for path, name in source.rename.items():
+        if path not in keys and (first := path.partition(".")[0]) in keys:
+            parent, _, key = path.rpartition(".")
+            found[name].append(_values(inside(parent), key, source.dtypes[name], source.decimal))
+            outer.add(first)
+    meanings = zip(keys, headers.meanings(keys, source), strict=True)
+    left = [key for key, name in meanings if name not in found and (name or key not in outer)]
+    return {name: pl.coalesce(map(pl.lit, values)) for name, values in found.items()}, left
 
 
 def _values(
