@@ -46,6 +46,10 @@ KEPT = {
         superseded BIGINT, rejected BIGINT, suspended BIGINT, flagged BIGINT, released BIGINT,
         moved BIGINT, deleted BIGINT, placeholders BIGINT, revised BIGINT, corrected BIGINT"""
     ),
+    "quality.batch_file": _columns(
+        """batch_id BIGINT, source VARCHAR, source_file VARCHAR, read BIGINT, loaded BIGINT,
+        rejected BIGINT"""
+    ),
     "quality.decision": _columns(
         """decided_at TIMESTAMP, decided_by VARCHAR, action VARCHAR, subject VARCHAR,
         reason VARCHAR, batch_id BIGINT"""

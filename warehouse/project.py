@@ -125,6 +125,18 @@ class Project:
             shutil.rmtree(work, ignore_errors=True)
             lock.release()
 
+    def is_busy(self) -> bool:
+        """Whether a writer is at work. The lock is tried only if there is a sign of one."""
+        from filelock import FileLock, Timeout
+
+        try:
+            if (self.data / ".work").exists():
+                with FileLock(self.data / ".lock", blocking=False):
+                    pass
+        except Timeout:
+            return True
+        return False
+
     def recall(self, name: str) -> dict[str, Any]:
         """A cache that saves time, and whose loss changes no result."""
         try:

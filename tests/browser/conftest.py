@@ -18,15 +18,20 @@ def chromium():
     return next(filter(None, found), None) or pytest.skip("Chromium is not on PATH.")
 
 
-@pytest.fixture
-def page(chromium):
+@pytest.fixture(scope="package")
+def browser(chromium):
+    """It ends with these tests, since Playwright keeps an event loop running until then."""
     api = pytest.importorskip("playwright.sync_api")
     with api.sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-        page = browser.new_page(viewport={"width": 1600, "height": 1000})
-        page.set_default_timeout(120_000)
-        yield page
-        browser.close()
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture
+def page(browser):
+    page = browser.new_page(viewport={"width": 1600, "height": 1000})
+    page.set_default_timeout(120_000)
+    yield page
+    page.close()
 
 
 class Sample:

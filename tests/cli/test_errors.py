@@ -177,6 +177,6 @@ from pathlib import Path
 from warehouse.cli import here, warehouse
 here.project = lambda: here.Project(Path({str(loaded.root)!r}), {loaded.url!r})
 warehouse(["errors", "--column", "unit"], standalone_mode=False)
-assert not {{"dagster", "pandera", "polars", "matplotlib", "jinja2"}} & set(sys.modules)
+assert not {{"dagster", "pandera", "polars", "starlette", "jinja2"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -44,9 +44,7 @@ def run(site, **config):
         settings = {"resources": {"load": {"config": config}}}
         result = job.execute_in_process(settings, instance=instance, raise_on_error=False)
         events = [entry.to_json() for entry in instance.all_logs(result.run_id)]
-    if reader := site.engine.read():
-        with reader:
-            write_report(reader, home / "report.html")
+    write_report(site.project, target=home / "report.html")
     return result, "\n".join([*events, stored_in(home)])
 
 
@@ -138,7 +136,7 @@ def test_a_key_error_that_stops_the_batch_is_named_without_its_key(site):
     site.deliver("sales", "1,zq_late_zq")
     _, shared = run(site)
     assert not MARKER.findall(shared)
-    reason = "fact_sales.shop_reference: KeyNotFound in shop, at sales/1.csv line 2"
+    reason = "shop matches no member, in <code>sales/1.csv</code> on line 2"
     assert reason in (site.root / "dagster" / "report.html").read_text()
     result, shared = run(site, errors={"key_not_found": "report", "key_error_limit": 0})
     assert not result.success and "past key_error_limit=0" in shared

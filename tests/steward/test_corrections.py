@@ -180,7 +180,7 @@ def test_a_group_is_dismissed_in_one_batch_unless_it_has_changed(site):
     site.load(sales="S1,x / S2,y / S3, / S4,z")
     group = Selection("sales/1.csv", cause="WrongType: amount is not a number.")
     with site.engine.read() as reader:
-        seen = replace(group, stamp=group.stamp_now(reader))
+        seen = replace(group, stamp=group.measure(reader)[1])
     site.load(sales="S4,4")
     with pytest.raises(Problem, match="changed since"):
         site.attempt(correction=Correction(seen, "junk"))

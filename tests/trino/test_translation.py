@@ -10,7 +10,8 @@ from warehouse.engines.duckdb.session import DuckDB, DuckDBSession
 from warehouse.engines.trino.dialect.translation import Translator
 from warehouse.pipeline import upkeep
 from warehouse.problems import Problem
-from warehouse.report import write_report
+from warehouse.report.answers import answers
+from warehouse.report.reading import Reading
 from warehouse.star.references.resolution import Resolution
 
 
@@ -114,7 +115,7 @@ def test_everything_that_the_load_says_is_known_to_translate(tmp_path, monkeypat
     site.blocked(sales="9,A,2025-02-03,EUR,5000")
     site.load({"accept": "it is right"})
     with Witness(site.engine.read(), heard) as reader:
-        write_report(reader, tmp_path / "report.html")
+        answers(Reading(reader), site.project, {})
     site.rollback()
     upkeep.prune(site.project, site.engine, dt.datetime(2999, 1, 1))
     assert len(heard) > 200

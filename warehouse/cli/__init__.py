@@ -10,6 +10,19 @@ from warehouse.cli import errors, init, load, plan, report, status, steward, ui,
 from warehouse.cli.output import say, show_statements
 from warehouse.problems import Problem
 
+_CHANGING = [
+    "load",
+    "replay",
+    "resolve",
+    "fix",
+    "dismiss",
+    "rebuild",
+    "erase",
+    "rollback",
+    "skip",
+    "prune",
+]
+
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="star-warehouse")
@@ -44,12 +57,13 @@ for command in (
     status.status,
     errors.errors,
     report.report,
+    steward.steward,
     ui.ui,
     upkeep.rollback,
     upkeep.skip,
     upkeep.prune,
 ):
-    warehouse.add_command(command)
+    warehouse.add_command(report.then_report(command) if command.name in _CHANGING else command)
 
 
 def main() -> None:

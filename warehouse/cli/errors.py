@@ -1,6 +1,8 @@
 """`warehouse errors`: what failed, from a summary down to the record."""
 
 import re
+import sys
+from itertools import chain
 from typing import Any
 
 import click
@@ -69,9 +71,7 @@ def errors(
             what = "no such failure" if filters else "no failures"
             say(f"{_headline(last)} It has {what}; an earlier one has.\n", err=as_csv or as_json)
         if as_csv:
-            from warehouse.cli.spreadsheet import say_csv  # It is slow to import.
-
-            say_csv(FailureRow._fields, matches.frames(limit))
+            _say_csv(matches, limit)
         elif as_json:
             say_json(
                 {
@@ -88,6 +88,18 @@ def errors(
                 _say_matches(reader, matches, limit, filters, names_batch=not shown)
             else:
                 _say_no_match(reader, filters, shown)
+
+
+def _say_csv(matches: Matches, limit: int) -> None:
+    from warehouse.report import spreadsheet  # It is slow to import.
+
+    end = "\n" if sys.stdout.isatty() else "\r\n"
+    rows = (spreadsheet.rows(frame, end) for frame in matches.frames(limit))
+    for text in chain([spreadsheet.header(FailureRow._fields, end)], rows):
+        if not sys.stdout.isatty():
+            sys.stdout.buffer.write(text.encode())
+        elif text:
+            say(text.removesuffix(end))
 
 
 def _locate_files(filters: dict[str, tuple[Any, ...]]) -> dict[str, tuple[Any, ...]]:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,8 +31,7 @@ def declared_star(*, remember: bool = True) -> "Warehouse":
     star = discovery.find_star()
     if not is_default_module():
         return star
-    files = (getattr(module, "__file__", None) or "" for module in list(sys.modules.values()))
-    modules = sorted(file for file in files if discovery.is_own(Path(file)))
+    modules = _own_modules()
     known = {
         "modules": modules,
         "code": _code_stamp(modules),
@@ -54,6 +54,12 @@ def unchanged_code() -> str | None:
     """A stamp of the declarations, if they are as they were when last imported."""
     known = Project(root()).recall("declarations") if is_default_module() else {}
     return known["code"] if known and known["code"] == _code_stamp(known["modules"]) else None
+
+
+def watch_code() -> Callable[[], bool]:
+    """A test of whether the declarations have changed since now, for a process that stays."""
+    stamp = _code_stamp(modules := _own_modules())
+    return lambda: _code_stamp(modules) != stamp
 
 
 def project() -> Project:
@@ -92,6 +98,11 @@ def published() -> Reader:
 
 def _patterns(star: "Warehouse") -> dict[str, str | None]:
     return {source.name: source.files for source in star.sources if not source.is_extracted}
+
+
+def _own_modules() -> list[str]:
+    files = (getattr(module, "__file__", None) or "" for module in list(sys.modules.values()))
+    return sorted(file for file in files if discovery.is_own(Path(file)))
 
 
 def _code_stamp(modules: list[str]) -> str:

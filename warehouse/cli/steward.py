@@ -1,13 +1,48 @@
-"""The commands for whoever works the quarantine: fix and dismiss."""
+"""The commands for whoever works the quarantine: fix, dismiss, and the page for both."""
 
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import click
 
-from warehouse.cli import load
-from warehouse.problems import WrongCall
+from warehouse.cli import here, in_dagster, load
+from warehouse.cli.output import say
+from warehouse.problems import Problem, WrongCall
+
+
+@click.command()
+@click.option(
+    "--port", default=3100, type=click.IntRange(0, 65535), help="Default: 3100; 0 for any."
+)
+def steward(port: int) -> None:
+    """Serve the steward's page on 127.0.0.1: review the errors in a browser, and decide on them."""
+    from warehouse.orchestration.launch import run_job
+    from warehouse.quality.batch import Options
+    from warehouse.quality.outcome import Outcome
+    from warehouse.steward.server import Server
+    from warehouse.steward.visit import Steward
+
+    star, has_changed = here.declared_star(), here.watch_code()
+    location = in_dagster.location()
+
+    def run(options: Options) -> Outcome:
+        if has_changed():  # A batch would bring the old declarations back.
+            raise Problem(
+                "The project's code has changed since this page was started, so nothing was done. "
+                "Ask whoever started it to run `warehouse steward` again."
+            )
+        return run_job(location, options, partial(say, err=True))
+
+    server = Server(Steward(star, star.project, here.file_patterns(), run), port)
+    say(f"The steward's page is at {server.address}", bold=True)
+    say("Whoever has that address can see and change the data. Press Ctrl-C to stop.")
+    sys.stdout.flush()
+    with suppress(KeyboardInterrupt):
+        server.run()
 
 
 def _on_records(command: Callable[..., None]) -> click.Command:

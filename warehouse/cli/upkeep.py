@@ -62,9 +62,6 @@ def prune(older_than: int) -> None:
         f"Pruned {count_of(pruned.trail, 'row')} of the trail, {count_of(pruned.events, 'event')} "
         f"and {count_of(pruned.texts, 'quarantined record')}."
     )
-    if project.report.exists() and project.report.stat().st_mtime < before.timestamp():
-        project.report.unlink()
-        say(f"Removed data/{project.report.name}, which showed the same.")
     if (kept := project.data / "warehouse.before-rebuild.duckdb").exists():
         say(f"data/{kept.name}, from release 0.1, is not pruned. Delete it once you can spare it.")
     in_dagster.record("prune")

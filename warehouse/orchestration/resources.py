@@ -13,7 +13,7 @@ from warehouse.orchestration.graph import Graph
 from warehouse.orchestration.run import Run
 from warehouse.project import Project
 from warehouse.quality.batch import Options
-from warehouse.report import write_report
+from warehouse.report import refresh_report, write_report
 from warehouse.sources.connectors.unread import landing_warnings
 
 
@@ -42,8 +42,8 @@ def load_resource(graph: Graph, project: Project) -> dg.ResourceDefinition:
         for sentence in landing_warnings(project, files):
             context.log.warning(sentence)
         yield from serve(run, context)
-        if run.options.watch and run.is_settled:
-            run.do(_write_report, run)
+        if run.is_settled and not run.options.dry_run:
+            run.do(write_report if run.options.watch else refresh_report, project)
 
     return load
 
@@ -127,9 +127,3 @@ def _leave(run: Run, started: dg.DagsterRun, instance: dg.DagsterInstance) -> No
     ]
     for event in (*(one.event() for one in (*corrected, *unseen)), *hidden):
         instance.report_runless_asset_event(event)
-
-
-def _write_report(run: Run) -> None:
-    if reader := run.engine.read():
-        with reader:
-            write_report(reader, run.project.report)

@@ -141,6 +141,8 @@ def _write_record(
         for name, c in outcome.counts.items()
     ]
     changes.write("quality.batch_table", counted)
+    own = {"batch_id": changes.id} | ({"loaded": 0} if outcome.reasons else {})
+    changes.write("quality.batch_file", [file | own for file in batch.files])
     changes.state.write(changes.session)
 
 

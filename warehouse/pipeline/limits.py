@@ -52,6 +52,20 @@ def rejected_by_delivery(batch: Batch) -> dict[int, int]:
     return dict(batch.session.rows(query))
 
 
+def counted_files(staged: Staged, rejected: dict[int, int]) -> list[dict[str, object]]:
+    """The rows of `quality.batch_file`. Of a file that copies another, nothing is loaded."""
+    return [
+        {
+            "source": entry.source,
+            "source_file": entry.source_file,
+            "read": entry.records,
+            "loaded": staged.read.get(entry.delivery_id, 0) - rejected.get(entry.delivery_id, 0),
+            "rejected": rejected.get(entry.delivery_id, 0),
+        }
+        for entry in (arrival.entry for arrival in staged.arrivals)
+    ]
+
+
 def unsound_files(staged: Staged, rejected: dict[int, int]) -> list[Failure]:
     """The files that have too many rejected records, or changed while they were read."""
     source, failures = staged.source, []

@@ -165,6 +165,7 @@ class Steps:
             gate.run_audit(batch, audit)
         rejected = limits.rejected_by_delivery(batch)
         for source in star.sources:
+            batch.files += limits.counted_files(self.stage(source), rejected)
             failures = limits.unsound_files(self.stage(source), rejected)
             batch.findings.report(place_of(readers.reporter(star, source)), failures)
 

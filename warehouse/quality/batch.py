@@ -71,6 +71,8 @@ class Batch(Changes):
         self.findings = Findings(self, options.errors, star.errors)
         self.counts: dict[str, Counts] = {}
         self.mart_rows: dict[str, int] = {}
+        self.files: list[dict[str, object]] = []
+        """What became of each file's records."""
         self.corrected = 0
         """How many records it fixes or dismisses."""
         self.rejected: list[Relation] = []

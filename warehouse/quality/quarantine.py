@@ -31,9 +31,11 @@ class Selection:
     cause: str | None = None
     search: str | None = None
     """Text that its file's name, its values or its reason have, in upper or lower case."""
-    records: tuple[int, ...] = ()
+    source: str | None = None
+    record: int | None = None
+    """The number by which the log knows it."""
     stamp: str | None = None
-    """What `stamp_now` gave when the steward looked. If it differs now, nothing is done."""
+    """What `measure` gave when the steward looked. If it differs now, nothing is done."""
 
     @classmethod
     def at(cls, place: str) -> Self:
@@ -46,19 +48,19 @@ class Selection:
     def rows(self) -> str:
         """A relation with the columns of `ledger.quarantine`."""
         equal = {FILE: self.file, "source_line": self.line, CAUSE: self.cause}
+        equal |= {"source": self.source, "_record": self.record}
         tests = [f"{name} = {sql.literal(to)}" for name, to in equal.items() if to is not None]
-        if self.records:
-            tests.append(f"_record IN ({sql.literals(self.records)})")
         if self.search:
             wanted = f"lower({sql.literal(self.search)})"
             texts = ("record", "reason", "source_file")
             tests.append(sql.either(f"contains(lower({text}), {wanted})" for text in texts))
         return f"(SELECT * FROM {QUARANTINE} WHERE {' AND '.join(['_listed', *tests])})"
 
-    def stamp_now(self, reader: Reader) -> str:
-        """Differs once any of these records has changed or gone, or another has joined them."""
-        figures = "count(*), max(_batch), sum(_record % 1000003)"
-        return "-".join(map(str, reader.rows(f"SELECT {figures} FROM {self.rows} AS q")[0]))
+    def measure(self, reader: Reader) -> tuple[int, str]:
+        """How many they are, and a stamp that differs once any has changed, gone or joined them."""
+        listed = "count(*), max(_batch), sum(_record % 1000003)"
+        [figures] = reader.rows(f"SELECT {listed} FROM {self.rows} AS q")
+        return figures[0], "-".join(map(str, figures))
 
 
 @dataclass(frozen=True)

@@ -131,10 +131,8 @@ def late_members(state: State, only: str | None = None) -> str:
             )""",
             f"""(
                 SELECT {named}, 'unknown', count(DISTINCT {sql.as_text(referring, "r")}), count(*),
-                       min(a.loaded_at)
-                FROM presentation.{table} AS r
-                JOIN presentation.dim_audit AS a ON a.audit_key = r.audit_key
-                WHERE r.{key} = {UNKNOWN} AND NOT {sql.any_null(referring, "r")}
+                       min(r.since)
+                FROM {on_unknown_member(table, key, referring)} AS r
             )""",
             # The reason names the missing member, so there are as many members as reasons.
             f"""(
@@ -144,6 +142,26 @@ def late_members(state: State, only: str | None = None) -> str:
             )""",
         ]
     return f"SELECT * FROM {sql.union(parts)} AS waiting WHERE records > 0"
+
+
+def on_unknown_member(table: str, key: str, referring: list[str]) -> str:
+    """The rows that name a member which is not there, with `since` when each has waited for it.
+
+    A row is written again whenever it changes, so its own audit row may be much younger than that.
+    """
+    waits = f"r.{key} = {UNKNOWN} AND NOT {sql.any_null(referring, 'r')}"
+    return f"""(
+        SELECT {sql.names(referring, "r")}, least(a.loaded_at, d.instant, e.loaded_at) AS since
+        FROM presentation.{table} AS r
+        JOIN presentation.dim_audit AS a ON a.audit_key = r.audit_key
+        LEFT JOIN ledger.delivery AS d ON d.delivery_id = {sql.delivery_of("r")}
+        LEFT JOIN (
+            SELECT {sql.names(referring, "r")}, min(a.loaded_at) AS loaded_at
+            FROM history.{table} AS r JOIN presentation.dim_audit AS a ON a.audit_key = r.audit_key
+            WHERE {waits} GROUP BY {sql.names(referring, "r")}
+        ) AS e ON {sql.equal("e", "r", referring)}
+        WHERE {waits}
+    )"""
 
 
 def _flagged_share(star: Star) -> str:

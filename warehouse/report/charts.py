@@ -1,145 +1,121 @@
-"""Draw the report's charts with Matplotlib. They hold dates and numbers, never a user's text."""
+"""Draw the charts of the report, the steward's page and Dagster, as SVG.
+
+Positions across are percentages and heights are pixels, so a chart fills any width while its text
+keeps its size. A chart holds dates and numbers, never a user's text.
+"""
 
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
-from datetime import date, timedelta
-from io import BytesIO
-from math import ceil, nan
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
+from math import ceil, floor, log10
+from typing import Any, NamedTuple
 
-import matplotlib as mpl
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.patches import PathPatch
-from matplotlib.path import Path
-from matplotlib.ticker import MaxNLocator
-
-from warehouse.report.answers import JudgedDay
-
-COLOURS = {"Fatal": "#d03b3b", "Warning": "#e9a23b", "Informational": "#8fb4e3"}
-_VERDICTS = {"passed": ("#2a78d6", 2.5), "not judged": ("#a3a8b0", 2.5), "failed": ("#d03b3b", 6)}
-_LEFT, _RIGHT = 0.1, 0.02
-"""The margins, as shares of the width."""
-
-_STYLE = {
-    "svg.fonttype": "none",
-    "font.size": 9,
-    "axes.edgecolor": "#c9cdd3",
-    "axes.spines.left": False,
-    "axes.spines.right": False,
-    "axes.spines.top": False,
-    "axes.grid": True,
-    "axes.grid.axis": "y",
-    "axes.axisbelow": True,
-    "grid.color": "#eceef1",
-    "xtick.color": "#c9cdd3",
-    "xtick.labelcolor": "#5f6672",
-    "ytick.labelcolor": "#5f6672",
-    "ytick.left": False,
-}
+RED, BLUE, GREY, BAND = "#c8372d", "#2f6fce", "#98a1ae", "#dbe8fa"
+_VERDICTS = {"passed": (BLUE, 2.5), "not judged": (GREY, 2.5), "failed": (RED, 4.5)}
+_TOP, _BOTTOM, _HEIGHT = 8, 124, 148
 
 
-class Chart(NamedTuple):
-    source: str
-    """An SVG image, as a data URI."""
-    tips: list[str]
-    """What to say of each of its equal columns."""
-    margins: tuple[float, float] = (_LEFT, _RIGHT)
+class JudgedDay(NamedTuple):
+    day: date
+    verdict: str
+    value: float | None
+    low: float | None
+    high: float | None
 
 
-def figure_text(value: float) -> str:
-    return f"{value:,.{4 if abs(value) < 10 else 2}f}".rstrip("0").rstrip(".")
+def bars(labels: Sequence[str], series: Mapping[str, Sequence[int]]) -> str:
+    """A bar for each label, stacked from the counts that `series` has under each colour."""
+    stacks = list(zip(*series.values(), strict=True))
+    plot = _Plot(labels, [1, *map(sum, stacks)], is_whole=True)
+    for column, stack in enumerate(stacks):
+        low = 0
+        for colour, count in zip(series, stack, strict=True):
+            if count:
+                plot.box(column, low, low := low + count, colour, width=0.7)
+    return plot.svg()
 
 
-@mpl.rc_context(_STYLE)  # type: ignore[arg-type]
-def bars(periods: Sequence[date], counts: Mapping[str, Mapping[date, int]], form: str) -> Chart:
-    """Events in each period, stacked by severity. `form` is how a period is written."""
-    axes = _axes(periods, form)
-    tops = [0] * len(periods)
-    for severity, counted in counts.items():
-        boxes = []
-        for x, period in enumerate(periods):
-            low, tops[x] = tops[x], tops[x] + counted[period]
-            if tops[x] > low:
-                boxes.append((x, low, tops[x]))
-        _fill(axes, boxes, 0.8, COLOURS[severity])
-    tips = [
-        f"{period:{form}}: " + ", ".join(f"{n[period]:,} {name}" for name, n in counts.items())
-        for period in periods
-    ]
-    return Chart(_finish(axes, 0, max(*tops, 1), whole=True), tips)
-
-
-@mpl.rc_context(_STYLE)  # type: ignore[arg-type]
-def band(judged: Sequence[JudgedDay]) -> Chart:
+def band(days: Sequence[JudgedDay]) -> str:
     """Each day's value, over the band that it had to stay within."""
-    first, by_day = judged[0].day, {one.day: one for one in judged}
-    days = [first + timedelta(n) for n in range((judged[-1].day - first).days + 1)]
-    figures = [0, *(figure for one in judged for figure in one[2:] if figure is not None)]
-    bottom, top = min(figures), max(figures)
-    top = top if top > bottom else 1
-    axes = _axes(days, "%b %d")
-    boxes = []
-    for one in judged:
+    first, last = days[0].day.toordinal(), days[-1].day.toordinal()
+    labels = [f"{date.fromordinal(day):%b %d}" for day in range(first, last + 1)]
+    plot = _Plot(labels, (figure for day in days for figure in day[2:] if figure is not None))
+    for one in days:
         if one.low is not None or one.high is not None:
-            x = (one.day - first).days
-            low = bottom if one.low is None else one.low
-            high = top + (top - bottom) if one.high is None else one.high
-            boxes.append((x, low, high))
-    _fill(axes, boxes, 1, "#e0ecfa")
-    valued = {one.day: one.value for one in judged if one.value is not None}
-    axes.plot([valued.get(day, nan) for day in days], color="#9db4d0", linewidth=0.8)
-    for verdict, (colour, size) in _VERDICTS.items():
-        marked = [day for day in valued if by_day[day].verdict == verdict]
-        points = [(day - first).days for day in marked], [valued[day] for day in marked]
-        axes.plot(*points, "o", color=colour, markersize=size, markeredgewidth=0.5, clip_on=False)
-    tips = [f"{day}: {describe(by_day[day]) if day in by_day else 'not judged'}" for day in days]
-    return Chart(_finish(axes, bottom, top, whole=top > 3), tips)
+            low = plot.bottom if one.low is None else one.low
+            high = plot.top if one.high is None else one.high
+            plot.box(one.day.toordinal() - first, low, high, BAND, width=1)
+    for one in sorted(days, key=lambda one: one.verdict == "failed"):
+        if one.value is not None:
+            plot.dot(one.day.toordinal() - first, one.value, *_VERDICTS[one.verdict])
+    return plot.svg()
 
 
-def describe(judged: JudgedDay) -> str:
-    value, low, high = (None if figure is None else figure_text(figure) for figure in judged[2:])
-    if judged.verdict == "not judged":
-        return f"{value}, not judged" if value else "not judged"
-    value = value or "the value of one row"
-    if not (low or high):
-        return f"{value}, against the value of one row"
-    limits = f"{low} to {high}" if low and high else f"at least {low}" if low else f"below {high}"
-    return f"{value}, expected {limits}"
+def band_plot(days: list[tuple[Any, ...]]) -> str:
+    """The same in Markdown. `days` are `(day, verdict, value, baseline, low, high)`."""
+    chart = band([JudgedDay(*day[:3], *day[4:]) for day in days])
+    picture = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="640" height="{_HEIGHT + 16}">'
+        '<rect width="100%" height="100%" fill="white"/>'
+        f'<svg x="56" y="8" width="568" overflow="visible">{chart}</svg></svg>'
+    )
+    encoded = b64encode(picture.encode()).decode()
+    return f"![Each day's value against its band](data:image/svg+xml;base64,{encoded})"
 
 
-def _axes(periods: Sequence[date], form: str) -> Axes:
-    axes = Figure(figsize=(5.4, 1.6)).add_axes((_LEFT, 0.16, 1 - _LEFT - _RIGHT, 0.78))
-    step = ceil(len(periods) / 5)
-    ticks = range(len(periods) - 1 - len(periods) // 14, -1, -step)
-    axes.set_xticks(ticks, [f"{periods[tick]:{form}}" for tick in ticks])
-    axes.set_xlim(-0.5, len(periods) - 0.5)
-    return axes
+class _Plot:
+    """Equal columns, one for each label, against a scale that covers zero and all the figures."""
 
+    def __init__(
+        self, labels: Sequence[str], figures: Iterable[float], *, is_whole: bool = False
+    ) -> None:
+        self._labels, self._shapes = labels, list[str]()
+        figures = [0, *figures]
+        low, span = min(figures), max(figures) - min(figures) or 1
+        unit = max(10.0 ** floor(log10(span / 3)), is_whole)
+        step = next(unit * n for n in (1, 2, 5, 10) if unit * n * 4 >= span)
+        self._ticks = [n * step for n in range(floor(low / step), ceil((low + span) / step) + 1)]
+        self.bottom, self.top = self._ticks[0], self._ticks[-1]
 
-def _fill(axes: Axes, boxes: Sequence[tuple[int, float, float]], width: float, colour: str) -> None:
-    """Boxes, each `(x, low, high)`, as one path: that is small, and shows no seams."""
-    half = width / 2
-    corners = [
-        [(x - half, low), (x - half, high), (x + half, high), (x + half, low)]
-        for x, low, high in boxes
-    ]
-    if corners:
-        path = Path.make_compound_path_from_polys(np.array(corners))
-        axes.add_artist(PathPatch(path, facecolor=colour, linewidth=0))
+    def box(self, column: int, low: float, high: float, colour: str, width: float) -> None:
+        height = max(self._y(low) - self._y(high), 1)
+        self._shapes.append(
+            f'<rect x="{self._x(column + (1 - width) / 2)}" y="{self._y(low) - height:.1f}" '
+            f'width="{self._x(width)}" height="{height:.1f}" fill="{colour}" '
+            'shape-rendering="crispEdges"/>'
+        )
 
+    def dot(self, column: int, value: float, colour: str, radius: float) -> None:
+        centre = f'cx="{self._x(column + 0.5)}" cy="{self._y(value)}"'
+        self._shapes.append(f'<circle {centre} r="{radius}" fill="{colour}"/>')
 
-def _finish(axes: Axes, bottom: float, top: float, *, whole: bool) -> str:
-    room = (top - bottom) * 0.06
-    axes.set_ylim(bottom - room * (bottom < 0), top + room)
-    axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], integer=whole))
-    axes.yaxis.set_major_formatter(lambda value, _: _abbreviated(value))
-    image = BytesIO()
-    figure = axes.get_figure(root=True)
-    assert figure
-    figure.savefig(image, format="svg", metadata={"Date": None}, transparent=True)
-    return f"data:image/svg+xml;base64,{b64encode(image.getvalue()).decode()}"
+    def svg(self) -> str:
+        """The scale's labels stand to the left of the picture, which must leave them room."""
+        count = len(self._labels)
+        axes = [
+            f'<line x2="100%" y1="{y}" y2="{y}" stroke="#e4e7ec"/>'
+            f'<text x="-8" y="{y + 4}" text-anchor="end">{_abbreviated(tick)}</text>'
+            for tick in self._ticks
+            for y in [self._y(tick)]
+        ]
+        ends = {count // 2: (count // 2 + 0.5, "middle")}
+        ends |= {0: (0, "start"), count - 1: (count, "end")} if count > 4 else {}
+        axes += [
+            f'<text x="{self._x(x)}" y="{_HEIGHT - 4}" text-anchor="{anchor}">'
+            f"{self._labels[column]}</text>"
+            for column, (x, anchor) in ends.items()
+        ]
+        return (
+            f'<svg width="100%" height="{_HEIGHT}" overflow="visible" font-size="12" '
+            f'font-family="sans-serif" fill="#5b6472">{"".join(axes + self._shapes)}</svg>'
+        )
+
+    def _x(self, column: float) -> str:
+        return f"{100 * column / len(self._labels):.3f}%"
+
+    def _y(self, figure: float) -> float:
+        share = (figure - self.bottom) / (self.top - self.bottom)
+        return round(_BOTTOM - share * (_BOTTOM - _TOP), 1)
 
 
 def _abbreviated(value: float) -> str:

@@ -42,12 +42,6 @@ _QUESTIONS = {
         "quality.suspense",
         "SELECT source, count(*), min(since) FROM quality.suspense GROUP BY 1 ORDER BY 1",
     ),
-    "set_aside": Question(
-        "ledger.set_aside",
-        """
-        SELECT source || '/' || source_file, reason, since, content FROM ledger.set_aside ORDER BY 1
-        """,
-    ),
 }
 COLUMNS = {
     "published": ["batch_id", "at", "reason"],
@@ -73,19 +67,27 @@ class Status:
         """`patterns` say which files are each source's."""
         parts: dict[str, Rows] = {part: [] for part in COLUMNS}
         parts |= _stored(reader, ledger) if reader else {}
-        folders = [ledger.folder(source, files) for source, files in patterns.items()]
-        landed = [(folder, file) for folder in folders for file in folder.files.values()]
-        aside = {(name, content): rest for name, *rest, content in parts["set_aside"]}
-        parts["set_aside"], pending = [], []
-        for folder, file in landed:
+        pending, parts["set_aside"] = landed(reader, ledger, patterns)
+        return cls(parts, pending)
+
+
+def landed(
+    reader: Reader | None, ledger: Ledger, patterns: Mapping[str, str | None]
+) -> tuple[list[str], Rows]:
+    """The landed files that are pending, and those that are set aside, with why and since when."""
+    listed = "SELECT source, source_file, content, reason, since FROM ledger.set_aside"
+    aside = {row[:3]: row[3:] for row in reader.rows(listed)} if reader and ledger.set_aside else {}
+    pending, set_aside = [], []
+    for folder in [ledger.folder(source, files) for source, files in patterns.items()]:
+        for file in folder.files.values():
             name, known = f"{folder.source}/{file.name}", (file.name, folder.content(file))
             if folder.is_pending(file):
                 pending.append(name)
             elif not folder.is_unchanged(*known) and (old := folder.origin(file)):
                 known = old.name, old.content
-            if why := aside.get((f"{folder.source}/{known[0]}", known[1])):
-                parts["set_aside"].append((name, *why))
-        return cls(parts, pending)
+            if why := aside.get((folder.source, *known)):
+                set_aside.append((name, *why))
+    return pending, set_aside
 
 
 def _stored(reader: Reader, ledger: Ledger) -> dict[str, Rows]:

@@ -10,9 +10,9 @@ import dagster as dg
 from warehouse import sql
 from warehouse.declarations.star import Star
 from warehouse.engines.base import Reader
-from warehouse.orchestration.display.plots import band_plot
 from warehouse.quality.outcome import Outcome
 from warehouse.quality.screens import Screen, all_screens
+from warehouse.report.charts import band_plot
 from warehouse.report.disclosure import DailySums, DeclaredNames
 
 _SAMPLE = ["file", "line", "column", "reason", "action"]

@@ -101,7 +101,7 @@ def _refuse(batch: Batch, failing: Relation) -> None:
 
 
 def _picked(batch: Batch, selection: Selection) -> Relation:
-    if selection.stamp and selection.stamp != selection.stamp_now(batch.session):
+    if selection.stamp and selection.stamp != selection.measure(batch.session)[1]:
         raise Problem(
             "These records have changed since the page was drawn, so nothing was done. "
             "Look at them again."
