@@ -70,11 +70,12 @@ class _Timeline:
         at = time_of(feed, grain, self.timezone)
         if grain.changed_at and not self.is_timed:  # A sequence number orders, but gives no time.
             at = f"max(r.__at) OVER ({self.member} ORDER BY {grain.sequence()})"
+        can_end = feed.order.has_withdrawals or feed.is_derived
+        last_ended = f"max(r.__ended) OVER ({self.member})" if can_end else "r.__ended"
         self.steps["said"] = f"""
             SELECT r.*, {at} AS _at, {grain.is_deletion()} AS _removed,
                    r.__outcome IS NOT NULL AND NOT {grain.is_marked_deleted()} AS __is_implied,
-                   {waits} AS __waits,
-                   max(r.__ended) OVER ({self.member}) AS __last_ended
+                   {waits} AS __waits, {last_ended} AS __last_ended
             FROM {records.sorted} AS r WHERE r.__state IN ('accepted', 'unchanged')
         """
         if grain.is_snapshot and self.is_timed and not grain.is_dated:
@@ -85,16 +86,15 @@ class _Timeline:
                 SELECT * FROM said AS r WHERE r.__state = 'accepted' AND ({is_news})
             """
             self.steps["heard"] = f"SELECT {self._own()} FROM changes AS r WHERE NOT r.__waits"
-            if feed.order.has_withdrawals or feed.is_derived:
+            if can_end:
                 self._withdrawals()
         if feed.rejoined:
             self._joined_changes()
         if grain.ends_at:
             self._ends(grain.ends_at)
-        if self.is_timed and grain.deleted_when:
-            self._deletion_leaves_a_version()
-        numbered = f"SELECT r.*, row_number() OVER ({self.in_order}) AS __n FROM {self.last} AS r"
-        return sql.steps(self.steps, numbered)
+        at = self._leaving_a_version() if self.is_timed and grain.deleted_when else "r._at"
+        listed = self._own(_at=at, __n=f"row_number() OVER ({self.in_order})")
+        return sql.steps(self.steps, f"SELECT {listed} FROM {self.last} AS r")
 
     def _own(self, **others: str) -> str:
         return sql.selecting({c: f"r.{sql.quote(c)}" for c in self.columns} | others)
@@ -201,12 +201,9 @@ class _Timeline:
             WHERE NOT r._removed AND r.__end + {_MILLISECOND} < r.__next
         """
 
-    def _deletion_leaves_a_version(self) -> None:
+    def _leaving_a_version(self) -> str:
         """If a deletion ties with a member's only live records, it dates from its load instead."""
-        live = "CASE WHEN NOT r._removed THEN r._at END"
         hides_all = f"""r._removed AND NOT r.__is_implied
-            AND min({live}) OVER ({self.member}) = r._at
-            AND max({live}) OVER ({self.member}) = r._at
+            AND min(CASE WHEN NOT r._removed THEN r._at END) OVER ({self.in_order}) = r._at
             AND lead(r._at) OVER ({self.in_order}) IS NULL"""
-        at = f"CASE WHEN {hides_all} THEN greatest(r.__at, r._at + {_MILLISECOND}) ELSE r._at END"
-        self.steps["postponed"] = f"SELECT {self._own(_at=at)} FROM {self.last} AS r"
+        return f"CASE WHEN {hides_all} THEN greatest(r.__at, r._at + {_MILLISECOND}) ELSE r._at END"
