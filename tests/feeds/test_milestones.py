@@ -37,6 +37,21 @@ def test_milestones_may_come_in_any_order_and_before_their_member(site, not_foun
     assert site.rows(rows) == [(20250301, 20250304, 20250308, "C1", False, 24)]
 
 
+def test_a_row_is_flagged_until_an_event_names_its_member(site):
+    customer = Dimension("customer", source("customers", "customer"), key="customer")
+    feed, named = (
+        source("feed", "id, customer text?, at int"),
+        Reference(customer, "customer", null="reject"),
+    )
+    orders = Fact("sales", feed, key="id", changed_at="at", partial=True, references=[named])
+    site.declare([customer], [orders])
+    site.load(customers="C1", feed="O1,,2")
+    site.expect(FACT, "customer_key \n -1")
+    assert site.events("error_reason, action") == [("NullKeyConvertedToUnknown", "flag")]
+    site.load(feed="O1,C1,1")
+    site.expect(FACT, "customer_key \n 1")
+
+
 def test_a_correction_replaces_a_first_value(site):
     fact(site, "id, shipped date?, status, at int", keep_first=["shipped"])
     site.load(feed="S1,,new,1 / S1,2025-03-14,sent,2 / S1,2025-03-20,again,3 / S1,,done,4")

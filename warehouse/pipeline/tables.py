@@ -224,7 +224,8 @@ def _load_fact(
     is_again = intake.scope.is_all and size
     for lookup, misses in zip(lookups, placing.misses, strict=True):
         misses = misses.among(intake.news, released) if is_again else misses
-        batch.findings.log(place_of(target, lookup), lookup.failures(misses, intake.faults))
+        failures = lookup.failures(lookup.of_placed(misses), intake.faults)
+        batch.findings.log(place_of(target, lookup), failures)
     placing.hold_places()
     added = placing.insert(columns)
     if entering is not revision.entering:

@@ -146,6 +146,12 @@ class Lookup:
             records = records.where(f"NOT {self.feed.omits(column)}")
         return records.where(f"NOT {self.target.grain.is_deletion()} AND r.__outcome IS NULL")
 
+    def of_placed(self, misses: Relation) -> Relation:
+        """A row of records that never name a member has loaded, as none was one to reject."""
+        answer = "CASE WHEN r.is_null AND r.answer = 'reject' THEN 'unknown' ELSE r.answer END"
+        kept = ", ".join(["_record", "record_id", "is_null", *self.keys])
+        return misses.select(f"{kept}, {answer} AS answer")
+
     def failures(self, misses: Relation, faults: Relation) -> Relation:
         """Misses as failures. A key that is NULL because it failed the schema has had its event."""
         if not misses:
