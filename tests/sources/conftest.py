@@ -1,4 +1,4 @@
-"""Chunks of any size, and a PostgreSQL server on loopback."""
+"""Chunks of any size, and servers of databases and objects on loopback."""
 
 import os
 import shutil
@@ -6,12 +6,13 @@ import socket
 import subprocess
 import tempfile
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 
+from tests.sources import servers
+from tests.sources.servers import PASSWORD
 from warehouse.sources import chunks
-
-PASSWORD = "s3cr3t-word"
 
 
 @pytest.fixture(params=[chunks.CHUNK_BYTES, 7], ids=["whole", "in pieces"])
@@ -70,3 +71,31 @@ def postgres_server():
 @pytest.fixture(scope="session")
 def postgres_url(postgres_server):
     return postgres_server.url
+
+
+@pytest.fixture(scope="session")
+def mariadb_url(tmp_path_factory):
+    if not servers.mariadb_program():
+        pytest.skip("MariaDB's server is not installed")
+    with servers.mariadb(tmp_path_factory.mktemp("mariadb"), "--default-time-zone=+05:00") as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def s3_variables():
+    pytest.importorskip("moto")
+    with servers.s3() as variables:
+        yield variables
+
+
+@pytest.fixture
+def bucket(s3_variables, monkeypatch):
+    """A new bucket, as boto3's resource."""
+    import boto3
+
+    for name in [name for name in os.environ if name.startswith(("AWS_", "FSSPEC_"))]:
+        monkeypatch.delenv(name)
+    for name, value in s3_variables.items():
+        monkeypatch.setenv(name, value)
+    s3 = boto3.resource("s3", endpoint_url=s3_variables["AWS_ENDPOINT_URL"])
+    return s3.create_bucket(Bucket=uuid4().hex)

@@ -31,4 +31,4 @@ class Extract(NamedTuple):
     mark: str | None = None
     """Where the next extract starts."""
     is_whole: bool = True
-    """Whether it has every row of its origin, and not only those that changed."""
+    """Whether every row of its origin was read, so that it may repeat any earlier extract."""

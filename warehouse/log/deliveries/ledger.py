@@ -46,7 +46,7 @@ class Entry:
     reading: str | None = None
     """A hash of the settings by which its text became values."""
     is_whole: bool | None = None
-    """Whether it is an extract of every row, from a database that mostly gives only its changes."""
+    """Whether every row of its database was read, so that it may repeat any earlier extract."""
     stamp: str | None = None
     """What the listing of a remote folder said of it. While that holds, it is not fetched again."""
 

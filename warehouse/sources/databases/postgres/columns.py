@@ -3,29 +3,18 @@
 import polars as pl
 
 from warehouse.declarations.source import Source
-from warehouse.declarations.sources.databases import Postgres
+from warehouse.declarations.sources.databases import Database
 from warehouse.sources.chunks import LINE
+from warehouse.sources.databases.columns import declared_columns, relation
 from warehouse.sources.databases.failures import refused
 from warehouse.sources.databases.postgres.session import Session, literal, quoted
-from warehouse.sources.formats import headers
 
 
-def relation(database: Postgres) -> str:
-    """The table or query, as it is written after FROM."""
-    return database.table or f"({(database.query or '').strip().rstrip(';')}\n)"
-
-
-def fetched(session: Session, source: Source, database: Postgres) -> dict[str, str | None]:
+def fetched(session: Session, source: Source, database: Database) -> dict[str, str | None]:
     """Each column's SQL, by its name on the server. It is None for an undeclared column."""
     columns = [column for column in _columns(session, database) if column[0] != LINE]
-    names = [name for name, _ in columns]
-    is_related = any(headers.meanings(names, source))
-    needed = headers.required(source) if is_related else headers.expected(source)
-    header = headers.match(names, source, needed)
-    values = {
-        names[at]: _as_text(names[at], source.dtypes[name], source)
-        for name, at in header.positions.items()
-    }
+    declared = declared_columns([name for name, _ in columns], source)
+    values = {name: _as_text(name, source.dtypes[own], source) for name, own in declared.items()}
     read = [*values, database.cursor]
     if denied := [quoted(name) for name, may_read in columns if name in read and not may_read]:
         raise refused(
@@ -35,7 +24,7 @@ def fetched(session: Session, source: Source, database: Postgres) -> dict[str, s
     return {name: values.get(name) for name, may_read in columns if may_read}
 
 
-def _columns(session: Session, database: Postgres) -> list[tuple[str, bool]]:
+def _columns(session: Session, database: Database) -> list[tuple[str, bool]]:
     """Names, and whether each may be read. No value is fetched, so any type will do."""
     if database.table:
         return session.rows(f"""

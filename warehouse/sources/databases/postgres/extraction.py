@@ -6,21 +6,21 @@ TABLE cannot do that for a query, or with grants on single columns. Instead the 
 reading them, and the rows are fetched again if the statement has had to lock another.
 """
 
-import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
 from warehouse.declarations.source import Source
-from warehouse.declarations.sources.databases import Postgres
+from warehouse.declarations.sources.databases import Database
 from warehouse.sources.chunks import UnreadableFile
 from warehouse.sources.databases import failures
+from warehouse.sources.databases.columns import ROW_GROUP, relation
 from warehouse.sources.databases.postgres import columns
 from warehouse.sources.databases.postgres.marks import Window, written_since
 from warehouse.sources.databases.postgres.session import Session, quoted
 
-ROW_GROUP = 100_000
 ATTEMPTS = 5
 
 
@@ -34,17 +34,12 @@ def extract(source: Source, mark: str | None, target: Path) -> Extract:
     """Write to `target` each row that the extract of `mark` may have missed."""
     database = source.database
     assert database is not None
-    url = os.environ.get(database.url_env)
-    if not url:
-        raise failures.lost(
-            f"The variable {database.url_env} is not set. Set it to the database's URL."
-        )
+    url = re.sub(r"^(postgres(ql)?)\+\w+:", r"\1:", failures.url_of(database))
     try:
         import adbc_driver_manager as adbc
         import adbc_driver_postgresql as driver
     except ImportError:
-        missing = "Its driver is missing: pip install 'star-warehouse[postgres]'."
-        raise failures.lost(missing) from None
+        raise failures.missing_driver("postgres") from None
     # The driver's errors may quote the URL, so the refusal is raised outside their handler.
     is_connected = False
     try:
@@ -55,22 +50,23 @@ def extract(source: Source, mark: str | None, target: Path) -> Extract:
     except UnreadableFile as error:
         refusal = error
     except (adbc.Error, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        refusal = (
-            failures.interrupted(error, url)
-            if is_connected
-            else failures.unreachable(error, database)
-        )
+        if not is_connected:
+            refusal = failures.unreachable(error, database)
+        elif said := re.search(r"ERROR: +(.*)", str(error)):
+            refusal = failures.refused_by_server(said[1], url)
+        else:
+            refusal = failures.broken_off(str(error), url)
     target.unlink(missing_ok=True)
     raise refusal
 
 
 class _Extraction:
     def __init__(
-        self, session: Session, source: Source, database: Postgres, mark: str | None, target: Path
+        self, session: Session, source: Source, database: Database, mark: str | None, target: Path
     ) -> None:
         self._session, self._source, self._database = session, source, database
         self._mark, self._target = mark, target
-        self._origin = f"{columns.relation(database)} origin"
+        self._origin = f"{relation(database)} origin"
 
     def run(self) -> Extract:
         """A foreign table cannot be locked from here. It is read until it does not shrink."""

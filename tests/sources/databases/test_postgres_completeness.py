@@ -8,8 +8,8 @@ from itertools import count
 import pandera.polars as pa
 import pytest
 
-from tests.sources.conftest import PASSWORD
 from tests.sources.samples import reading, sales
+from tests.sources.servers import PASSWORD
 from warehouse.declarations.sources.databases import Postgres
 from warehouse.sources.chunks import UnreadableFile
 from warehouse.sources.databases.postgres import extract

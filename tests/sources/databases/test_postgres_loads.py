@@ -5,7 +5,7 @@ import adbc_driver_postgresql as driver
 import pytest
 
 from tests.harness import source
-from tests.sources.conftest import PASSWORD
+from tests.sources.servers import PASSWORD
 from warehouse import Dimension, Fact, Postgres, Query
 from warehouse.problems import DeclarationError
 
