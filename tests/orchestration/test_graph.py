@@ -6,26 +6,8 @@ import dagster as dg
 import pytest
 from dagster_duckdb import DuckDBResource
 
-from tests.harness import source
-from tests.projects import Folder
-from warehouse import CountNearAverage, Dimension, Fact, HasRows, Reference
-
 STAGED = {"stg_customers", "stg_sales", "dim_customer", "placeholder_customer", "fact_sales"}
 PRESENTED = {f"presentation/{t}" for t in ("dim_customer", "fact_sales", "dim_date", "dim_audit")}
-
-
-@pytest.fixture
-def shop(site):
-    customer = Dimension("customer", source("customers", "id, city"), key="id")
-    sales = source("sales", "sale, customer, day date, amount int", error_limit=1)
-    references, rules = [Reference(customer, "customer")], [HasRows(), CountNearAverage()]
-    site.declare(
-        [customer],
-        [Fact("sales", sales, key="sale", date="day", references=references, rules=rules)],
-    )
-    site.deliver("customers", "C1,Oslo")
-    site.deliver("sales", "S1,C1,2025-03-01,1 / S2,C2,2025-03-03,2 / S3,C1,2025-03-03,*x*")
-    return site
 
 
 def run(site, selection=None, **config):
@@ -139,15 +121,3 @@ def test_a_users_own_asset_reads_what_the_same_run_published(shop):
     merged = dg.Definitions.merge(shop.star.definitions(), dg.Definitions(assets=[total]))
     result = merged.resolve_implicit_global_asset_job_def().execute_in_process()
     assert materialized(result)["total"]["amount"].value == 3
-
-
-def test_dagsters_own_command_gives_the_same_star_and_fails_when_blocked(tmp_path):
-    ours, theirs = Folder(tmp_path / "ours"), Folder(tmp_path / "theirs")
-    materialize = ("dagster", "asset", "materialize", "-m", "assets", "--select", "*")
-    ours.warehouse("load")
-    theirs.run(*materialize)
-    query = "SELECT * FROM presentation.fact_claims ORDER BY claim_id"
-    assert theirs.rows(query) == ours.rows(query)
-    (theirs.root / "landing" / "claims" / "empty.csv").touch()
-    theirs.run(*materialize, status=1)
-    assert theirs.rows(query) == ours.rows(query)

@@ -106,7 +106,10 @@ def _say_next(outcome: Outcome, dry_run: bool) -> None:
         say("\nSee each failure with `warehouse errors`.")
     if outcome.status == "blocked":
         remedies = ["Mend the cause and load again"]
-        if any(cause.file and not cause.file.endswith("/database") for cause in outcome.causes):
+        if any(
+            cause.file and not cause.file.endswith(("/database", "/asset"))
+            for cause in outcome.causes
+        ):
             remedies.append("set a file aside with `warehouse skip FILE`")
         remedies += ["publish anyway with --accept REASON"] * outcome.can_accept
         say(f"{', or '.join(remedies)}.")

@@ -74,6 +74,9 @@ class Source(HasColumns):
     """A table or a query to read in place of files."""
     deps: Sequence[Any] = ()
     """The keys of the Dagster assets that land this source's files. A run waits for them."""
+    asset: Any = None
+    """The key of a Dagster asset whose value is the source's delivery: a Polars, pandas or Arrow
+    frame. Each load takes the latest value, as a new version of one file."""
     # Text
     nulls: Sequence[str] = ()
     date_format: str | Mapping[str, str] | None = None
@@ -91,6 +94,12 @@ class Source(HasColumns):
         self._as_tuple("not_future", "zero_or_blank", "nulls", "round")
         is_list = type(self.deps) in (list, tuple, set)  # Dagster's key is a kind of tuple.
         self._set("deps", tuple(map(self._asset_key, self.deps if is_list else [self.deps])))
+        if self.asset is not None:
+            self._set("asset", self._asset_key(self.asset))
+            if self.database or self.location or self.reader:
+                self._refuse(
+                    "asset= is its origin, so it takes no database=, location= or reader=."
+                )
         self._check_mappings("on_error", "from_path", "rename", "widths")
         self._set("system", self.system or self.name)
         self._check_schema()
@@ -126,7 +135,7 @@ class Source(HasColumns):
     @property
     def is_extracted(self) -> bool:
         """Whether its origin has no files to list, so that each load takes an extract of it."""
-        return self.database is not None
+        return self.database is not None or self.asset is not None
 
     @property
     def landing(self) -> Landing:
@@ -142,7 +151,7 @@ class Source(HasColumns):
     @property
     def upstream(self) -> tuple[tuple[str, ...], ...]:
         """The keys of the Dagster assets that come before this source."""
-        return tuple(self.deps)
+        return (*self.deps, *filter(None, [self.asset]))
 
     def is_nullable(self, column: str) -> bool:
         declared = self.schema.columns[column]

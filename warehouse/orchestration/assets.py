@@ -100,16 +100,16 @@ def _judge(run: Run, selected: Any) -> list[Record]:
     records = recording.work(run, graph.events, {*selected} - {graph.events.key})
     if not run.is_preview:
         records += recording.catch_up(run, [*graph.staged, graph.events])
+    records += recording.late_failures(run)
     outcome = run.load.judge()
-    events, gate = recording.judged(run, outcome)
-    if run.is_preview:
-        return [record for record in (events, *records, gate) if record.key in selected]
-    if outcome.status == "blocked":
+    records += [
+        one for one in recording.judged(run, outcome) if one.key in selected or not run.is_preview
+    ]
+    if outcome.status == "blocked" and not run.is_preview:
         with run.published() as star:
             records += recording.corrections(run, star)
         run.settle()
-    first = [record for record in records if isinstance(record, Materialized)]
-    return [*first, events, *(record for record in records if record not in first), gate]
+    return sorted(records, key=lambda record: not isinstance(record, Materialized))
 
 
 def _publish_and_count(run: Run) -> list[Record]:
@@ -137,10 +137,11 @@ def _require_gate(graph: Graph, context: dg.AssetExecutionContext) -> None:
 
 def _settings(graph: Graph, name: str, priority: int) -> dict[str, Any]:
     """The priority has Dagster run the steps in the order of the load, after any other asset."""
+    takes_frames = any(source.asset for source in graph.star.sources)
     return {
         "name": graph.name(name),
         "can_subset": True,
-        "required_resource_keys": {graph.name("load")},
+        "required_resource_keys": {graph.name("load"), *["io_manager"] * takes_frames},
         "op_tags": {"dagster/priority": priority},
     }
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import dagster as dg
@@ -12,6 +13,7 @@ from warehouse.orchestration.graph import Graph
 from warehouse.orchestration.instance import open_instance
 from warehouse.orchestration.resources import serve
 from warehouse.orchestration.run import Run
+from warehouse.orchestration.upstream import stored_value
 from warehouse.problems import Problem
 from warehouse.project import Project
 from warehouse.quality.batch import Options
@@ -32,6 +34,7 @@ def run_job(location: Location, options: Options, say: Callable[[str], None]) ->
     """A dry run, and a load with nothing to do, leave no run behind."""
     graph = location.graph
     run = Run(graph, location.project, options, say)
+    run.value_of = partial(_stored_value, location)
     try:
         if not run.is_open:
             return run.load.run()
@@ -49,6 +52,12 @@ def record_command(location: Location, command: str) -> None:
     with run.published() as star, open_instance(location.project, location.module) as instance:
         for record in recording.as_published(location.graph, star, {"command": command}):
             instance.report_runless_asset_event(record.event())
+
+
+def _stored_value(location: Location, key: dg.AssetKey) -> object:
+    with open_instance(location.project, location.module) as instance:
+        load = partial(location.definitions.load_asset_value, instance=instance)
+        return stored_value(key, instance, load)
 
 
 def _try(run: Run, job: dg.JobDefinition) -> Outcome:

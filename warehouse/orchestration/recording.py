@@ -2,18 +2,21 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Any
 
 import dagster as dg
 
 from warehouse.orchestration.display import results
 from warehouse.orchestration.display.descriptions import verbatim
+from warehouse.orchestration.display.drafted import found_in
 from warehouse.orchestration.display.published import Published
-from warehouse.orchestration.display.results import Result
+from warehouse.orchestration.display.results import Found, Result
 from warehouse.orchestration.graph import Graph, Node
 from warehouse.orchestration.run import Run
 from warehouse.orchestration.steps import ROWS, Done
 from warehouse.quality.outcome import Outcome
+from warehouse.quality.screens import Screen
 
 _PREVIEW = "Preview: nothing was published."
 
@@ -75,10 +78,7 @@ def work(run: Run, node: Node, wanted: Collection[object]) -> list[Record]:
     with run.earlier() as star:
         for screen, spec in node.checks.items():
             if spec.key in wanted:
-                found = done.found.get(screen.name) or star.found_by(screen)
-                result = results.result_of(load.star, star.reader, screen, found)
-                records.append(Checked(spec, _marked(run, result, screen.name in done.found)))
-                load.recorded.checks.add(spec.key.to_user_string())
+                records.append(_checked(run, star, screen, spec, done.found.get(screen.name)))
     return records
 
 
@@ -92,6 +92,16 @@ def catch_up(run: Run, nodes: Iterable[Node]) -> list[Record]:
         if missing := [key for key in keys if key.to_user_string() not in known]:
             records += work(run, node, missing)
     return records
+
+
+def late_failures(run: Run) -> Iterator[Checked]:
+    """The checks that have failed after their own step, as a file does that passes its limit."""
+    with run.earlier() as star:
+        for node in run.graph.staged if run.is_open else ():
+            for screen, spec in node.checks.items():
+                found, name = found_in(run.load.batch, screen), spec.key.to_user_string()
+                if sum(found.failed.values()) > run.load.recorded.checks.get(name, inf):
+                    yield _checked(run, star, screen, spec, found)
 
 
 def judged(run: Run, outcome: Outcome) -> list[Record]:
@@ -166,6 +176,15 @@ def _materialized(run: Run, node: Node, done: Done) -> Materialized:
         would = {f"preview {name}": count for name, count in (counts | done.changes).items()}
         return replace(record, metadata=record.metadata | {"preview": _PREVIEW} | would)
     return record
+
+
+def _checked(
+    run: Run, star: Published, screen: Screen, spec: dg.AssetCheckSpec, found: Found | None
+) -> Checked:
+    """With nothing `found` in this batch, the check keeps its last result."""
+    run.load.recorded.checks[spec.key.to_user_string()] = sum(found.failed.values()) if found else 0
+    result = results.result_of(star.star, star.reader, screen, found or star.found_by(screen))
+    return Checked(spec, _marked(run, result, bool(found)))
 
 
 def _counts(figures: dict[str, Any]) -> dict[str, int]:

@@ -103,6 +103,8 @@ def _leave(run: Run, started: dg.DagsterRun, instance: dg.DagsterInstance) -> No
         one.step_key: one for one in instance.get_run_step_stats(started.run_id) if one.end_time
     }
     has_failed = any(ended[name].status.name == "FAILURE" for name in own & ended.keys())
+    if graph.name(PUBLISH) in ended and not has_failed:
+        return  # This process has only served a check on what is published.
     results = user_checks.evaluated(run, instance)
     if not (has_failed or run.error or user_checks.stopping(graph, results)):
         is_awaited = own & _planned(started, instance) - ended.keys()
@@ -114,16 +116,14 @@ def _leave(run: Run, started: dg.DagsterRun, instance: dg.DagsterInstance) -> No
     if not run.error:
         user_checks.block_on(run, results)
     run.close()
+    outcome = run.load.outcome if run.has_ended else None
+    ending = recording.judged(run, outcome) if outcome else []
     with run.published() as star:
-        corrected = list(recording.corrections(run, star))
-        unseen = [
-            one
-            for one in recording.last_results(graph, star)
-            if one.key not in {result.asset_check_key for result in results}
-        ]
+        records = [*recording.corrections(run, star), *ending]
+        seen = {result.asset_check_key for result in results}
+        records += [one for one in recording.last_results(graph, star) if one.key not in seen]
     # Dagster hides a result that is older than its asset's last materialization.
-    hidden = [
-        recording.repeated(one) for one in results if one.asset_key in {c.key for c in corrected}
-    ]
-    for event in (*(one.event() for one in (*corrected, *unseen)), *hidden):
+    renewed = {record.key for record in records}
+    hidden = [r for r in results if r.asset_key in renewed and r.asset_check_key not in renewed]
+    for event in (*(record.event() for record in records), *map(recording.repeated, hidden)):
         instance.report_runless_asset_event(event)

@@ -11,14 +11,17 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import dagster as dg
 from dagster_duckdb import DuckDBResource
 
+from warehouse.declarations.source import Source
 from warehouse.engines import choose_engine
 from warehouse.log.state import State
 from warehouse.orchestration.connections import connected
 from warehouse.orchestration.display.published import Published
 from warehouse.orchestration.failures import describe, guarded
 from warehouse.orchestration.graph import Graph
+from warehouse.orchestration.upstream import value_in_step
 from warehouse.pipeline.load import Load
 from warehouse.problems import Problem
 from warehouse.project import Project
@@ -34,7 +37,8 @@ class Recorded:
     since: float = field(default_factory=time.time)
     assets: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Each asset's figures."""
-    checks: set[str] = field(default_factory=set)
+    checks: dict[str, int] = field(default_factory=dict)
+    """How many failures each check had in this batch."""
 
 
 class NotedLoad(Load):
@@ -54,6 +58,7 @@ class Run:
         self.is_settled = False
         """Whether the batch has ended, and Dagster has been told how."""
         self.steps_served = 0
+        self.value_of: Callable[[dg.AssetKey], object] = value_in_step
         self._load: NotedLoad | None = None
         self._published: Published | None = None
 
@@ -136,6 +141,10 @@ class Run:
         def on_wait() -> None:
             self._say("Waiting for another load to finish.")
 
-        load = NotedLoad(self.graph.star, self.project, self.engine, self.options, on_wait)
+        def frame_of(source: Source) -> object:
+            return self.value_of(dg.AssetKey(source.asset))
+
+        star = self.graph.star
+        load = NotedLoad(star, self.project, self.engine, self.options, on_wait, frame_of)
         load.recorded = Recorded()
         return load

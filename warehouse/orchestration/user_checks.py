@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 
 import dagster as dg
 import polars as pl
@@ -11,6 +10,7 @@ from warehouse import sql
 from warehouse.declarations.source import Source
 from warehouse.orchestration.graph import Graph
 from warehouse.orchestration.run import Run
+from warehouse.orchestration.upstream import location_of
 from warehouse.problems import Problem
 from warehouse.quality.findings import Failure
 from warehouse.records import REJECT
@@ -59,14 +59,16 @@ class Staged:
         return f"SELECT {sql.names(source.columns)} FROM {rows} AS r"
 
 
-def evaluated(run: Run, instance: dg.DagsterInstance) -> list[dg.AssetCheckEvaluation]:
-    """The results that checks have given in this run, since its batch began."""
+def evaluated(
+    run: Run, instance: dg.DagsterInstance, since: float = 0
+) -> list[dg.AssetCheckEvaluation]:
+    """The results that checks have given in this run."""
     kind = dg.DagsterEventType.ASSET_CHECK_EVALUATION
     entries = instance.all_logs(run.run_id, of_type=kind) if run.run_id else []
     return [
         entry.get_dagster_event().event_specific_data  # type: ignore[misc]
         for entry in entries
-        if entry.timestamp >= run.load.recorded.since
+        if entry.timestamp >= since
     ]
 
 
@@ -74,13 +76,12 @@ def run_missing(run: Run, context: dg.AssetExecutionContext) -> list[dg.AssetChe
     """Run the blocking checks that have not seen this batch, as in a retry."""
     job = context.job_def
     job = job.asset_selection_data.parent_job_def if job.asset_selection_data else job
-    known = job.asset_layer.asset_graph
-    with suppress(Exception):  # Only a run that is started from a code location has one.
-        known = context.repository_def.asset_graph
+    location = location_of(context)
+    known = location.asset_graph if location else job.asset_layer.asset_graph
     keys = blocking_keys(run.graph, map(known.get_check_spec, known.asset_check_keys))
     if not keys or not run.is_open:
         return []
-    seen = [one for one in evaluated(run, context.instance) if one.asset_check_key in keys]
+    seen = evaluated(run, context.instance, run.load.recorded.since)
     if missing := keys - {one.asset_check_key for one in seen}:
         if not missing <= set(job.asset_layer.asset_graph.asset_check_keys):
             job = context.repository_def.get_implicit_global_asset_job_def()

@@ -20,7 +20,7 @@ from warehouse.declarations.base import suggest
 from warehouse.declarations.star import Star
 from warehouse.engines.base import Engine, Reader, Session
 from warehouse.log.changes import Changes
-from warehouse.log.deliveries.arrivals import Taken, take
+from warehouse.log.deliveries.arrivals import FrameOf, Taken, take
 from warehouse.log.deliveries.ledger import DELIVERIES, Ledger
 from warehouse.log.state import State
 from warehouse.pipeline import rederiving, shapes
@@ -46,9 +46,10 @@ class Load:
         engine: Engine,
         options: Options,
         on_wait: Callable[[], None] = lambda: None,
+        frame_of: FrameOf = lambda _: None,
     ) -> None:
         self.star, self.project, self.engine, self.options = star, project, engine, options
-        self._on_wait = on_wait
+        self._on_wait, self._frame_of = on_wait, frame_of
         self.outcome: Outcome | None = None
         self._cleanup = ExitStack()
 
@@ -98,7 +99,9 @@ class Load:
         ledger.state.path_rules = shapes.path_rules(star)
         takes_new = options.command in ("load", "rebuild")
         self.taken = {
-            source: take(source, ledger, folder, options.settle) if takes_new else Taken()
+            source: take(source, ledger, folder, options.settle, self._frame_of)
+            if takes_new
+            else Taken()
             for source in star.sources
         }
         ledger.remember_contents()
@@ -170,7 +173,7 @@ class Load:
     @property
     def _own(self) -> list[object]:
         """What belongs to this process, and so is no part of a draft."""
-        return [self, self.project, self.engine, self._on_wait, self._cleanup]
+        return [self, self.project, self.engine, self._on_wait, self._frame_of, self._cleanup]
 
     def _state(self, session: Session, folder: Path) -> State:
         """The session's state, in today's format, with the numbers that deliveries have taken."""

@@ -1,5 +1,6 @@
 """Choose what a batch takes from one source."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -8,10 +9,14 @@ from warehouse import progress
 from warehouse.declarations.source import Source
 from warehouse.log.deliveries.ledger import Entry, Folder, Ledger
 from warehouse.sources.chunks import UnreadableFile
+from warehouse.sources.connectors import frames
 from warehouse.sources.connectors.extracts import extract, extract_name
 from warehouse.sources.contents import hash_file
 from warehouse.sources.delivery import Delivery
 from warehouse.sources.landing import LandedFile, fetch_together
+
+FrameOf = Callable[[Source], object]
+"""Gives the value of a source's `asset`, or None if it has none."""
 
 LOCATION = "location"
 """Stands for a file's name where a source's location cannot be listed."""
@@ -39,9 +44,9 @@ class Taken:
 
 
 @progress.as_step("Looking for new records of {source.name}")
-def take(source: Source, ledger: Ledger, work: Path, settle: float) -> Taken:
+def take(source: Source, ledger: Ledger, work: Path, settle: float, frame_of: FrameOf) -> Taken:
     if source.is_extracted:
-        return Taken(_extract(source, ledger, work))
+        return Taken(_extract(source, ledger, work, frame_of))
     folder = ledger.folder(source.name, source.files)
     pending = list(folder.pending(settle))
     if folder.failure:
@@ -104,13 +109,16 @@ def _numbered(ledger: Ledger, source: str, name: str) -> Entry:
     return Entry(ledger.state.take("delivery"), source, name, "", datetime.min, None)
 
 
-def _extract(source: Source, ledger: Ledger, work: Path) -> list[Arrival]:
+def _extract(source: Source, ledger: Ledger, work: Path, frame_of: FrameOf) -> list[Arrival]:
     """What an origin without files has new."""
     folder, path = ledger.folder(source.name), work / f"{source.name}.parquet"
     name = extract_name(source)
     entry, before = _numbered(ledger, source.name, name), folder.latest.get(name)
     try:
-        found = extract(source, ledger.project, before.mark if before else None, path)
+        if source.asset:
+            found = None if (frame := frame_of(source)) is None else frames.extract(frame, path)
+        else:
+            found = extract(source, ledger.project, before.mark if before else None, path)
     except UnreadableFile as error:
         return [Arrival(entry, path, failure=error)]
     if not found or folder.is_unchanged(name, found.content):

@@ -9,7 +9,7 @@ from warehouse.sources.delivery import Extract
 
 def extract_name(source: Source) -> str:
     """Each extract counts as a new version of a file with this name."""
-    return "database"
+    return "asset" if source.asset else "database"
 
 
 def extract(source: Source, project: Project, mark: str | None, target: Path) -> Extract | None:

@@ -40,7 +40,7 @@ def read_parquet(path: Path, source: Source) -> Iterator[Chunk]:
     header = headers.match(names, source, headers.required(source))
     wanted = own | {name: others[at] for name, at in header.positions.items()}
     sizes = _sizes(path, every, [*wanted.values()])
-    is_delivered = not (is_excerpt or source.database)
+    is_delivered = not (is_excerpt or source.is_extracted)
     unpacked, packed = sizes.unpacked, path.stat().st_size
     if is_delivered:
         limits.check_repetition(packed, unpacked)
