@@ -11,11 +11,11 @@ from warehouse.problems import WrongCall
 from warehouse.testing import COPIED, LEFT_BEHIND, Sandbox
 
 
-def shop(kind=Warehouse, **settings):
+def shop(kind=Warehouse, location=None, **settings):
     database = Postgres("SHOP_URL", table="customers", cursor="id")
     customers = source("customers", "id, city", database=database, encoding="cp1252")
     customer = Dimension("customer", customers, key="id", type2=["city"])
-    sales = source("sales", "sale, id, amount int")
+    sales = source("sales", "sale, id, amount int", location=location)
     doubled = Query("doubled", "SELECT *, 2 * amount AS twice FROM sales", sources=[sales])
     fact = Fact("sales", doubled, key="sale", references=[Reference(customer, "id")])
     return kind([customer], [fact], **settings)
@@ -27,7 +27,7 @@ def test_files_stand_in_for_every_source_and_the_project_is_left_alone(tmp_path,
     real = tmp_path / "landing/sales/real.csv"
     real.parent.mkdir(parents=True)
     real.write_text("sale,id,amount\nREAL,C1,1\n")
-    star, before = shop(root=tmp_path), set(tmp_path.rglob("*"))
+    star, before = shop(root=tmp_path, location=real.parent), set(tmp_path.rglob("*"))
     with Sandbox(star) as box:
         folder = box.land("customers/1.csv", "id,city\nC1,Köln\n").parents[2]
         box.land("sales/1.csv", b"sale,id,amount\nS1,C1,10\nS2,C1,ten\n")

@@ -51,6 +51,32 @@ def test_an_option_says_that_there_is_no_header(inferred):
     assert counts(site) == {"fact_labels": 2}
 
 
+def test_notes_around_a_table_are_no_records(inferred):
+    rows = [[f"O{n}", f"2025-01-{n:02}", n * 10] for n in range(1, 13)]
+    above = [["Quarterly figures"], ["Prepared by:", "Finance"], ["Not yet audited"], []]
+    below = [[], ["Source: ERP"], ["Amounts are in euros"], ["Printed on 1 February"]]
+
+    def table(key):
+        return [[key, "day", "amount"], *rows]
+
+    def text(lines):
+        return "\n".join(",".join(map(str, line)) for line in lines)
+
+    site = inferred(
+        {
+            "orders.xlsx": workbook(Sheet1=table("order_id") + below),
+            "sales.xlsx": workbook(Sheet1=above + table("sale_id") + below),
+            "trades.csv": text(above + table("trade_id") + below),
+            "returns.xlsx": workbook(Sheet1=[*table("return_id"), [], ["All amounts in euros"]]),
+            "book.xlsx": workbook(About=below, Refunds=above + table("refund_id")),
+        }
+    )
+    assert all(table.key for table in site.tables.values())
+    assert counts(site) == {
+        f"fact_{n}": 12 for n in ("orders", "sales", "trades", "refunds", "returns")
+    }
+
+
 BANK = "03.03.25;REWE;-337,49;EUR / 04.03.25;Rent;-12,5;EUR / 05.03.25;Salary;2.100,00;EUR"
 
 

@@ -1,6 +1,7 @@
 """`warehouse init`: a new project, from the sample or from the user's files."""
 
 import codecs
+import re
 import shlex
 import textwrap
 from pathlib import Path
@@ -24,6 +25,20 @@ def _known(_context: click.Context, _option: click.Parameter, encoding: str | No
         raise click.BadParameter("try cp1252 or utf-16.") from None
 
 
+def _numbers(
+    _context: click.Context, _option: click.Parameter, text: str | None
+) -> tuple[int, ...]:
+    if text is not None and not re.fullmatch(r"[1-9][0-9]*(,[1-9][0-9]*)*", text):
+        raise click.BadParameter("give each column's number of characters, as in 5,20,8.")
+    return tuple(map(int, text.split(","))) if text else ()
+
+
+def _separating(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+    if text is not None and not re.fullmatch(r'[^"\r\n]+', text):
+        raise click.BadParameter("give text with no quote or line break.")
+    return text
+
+
 def _readable(_context: click.Context, _option: click.Parameter, forms: list[str]) -> list[str]:
     for form in forms:
         if fault := format_fault(form):
@@ -38,7 +53,19 @@ def _readable(_context: click.Context, _option: click.Parameter, forms: list[str
 )
 @click.option("--from", "infers", is_flag=True, help="Infer a star from these files or folders.")
 @click.option("--encoding", callback=_known, help="The encoding of text files that are not UTF-8.")
-@click.option("--separator", help="The text between fields, if it is not , ; | or a tab.")
+@click.option(
+    "--separator",
+    callback=_separating,
+    help="The text between fields, if it is not , ; | or a tab.",
+)
+@click.option("--widths", callback=_numbers, help="The columns of fixed-width text, as in 5,20,8.")
+@click.option(
+    "--footer",
+    type=click.IntRange(0, 100),
+    default=0,
+    metavar="N",
+    help="The last N lines of every text file and sheet are not records.",
+)
 @click.option("--header/--no-header", default=None, help="Whether the files have a header line.")
 @click.option(
     "--decimal",
@@ -54,7 +81,7 @@ def _readable(_context: click.Context, _option: click.Parameter, forms: list[str
 )
 def init(directory: Path, files: tuple[Path, ...], infers: bool, **hints: Any) -> None:
     """Start a project in DIR: a sample star, or a first star for your own files."""
-    if infers != bool(files) or not (infers or all(v in (None, ()) for v in hints.values())):
+    if infers != bool(files) or (any(hints.values()) and not infers):
         raise WrongCall("Name the folder, then your files: warehouse init DIR --from FILE...")
     folder.check_room(directory)
     with TemporaryDirectory() as work:

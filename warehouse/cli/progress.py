@@ -88,6 +88,7 @@ class _Display(logging.Handler):
         self._running[step] = line, thread, (files := _Files([*step.files]))
         if step.files:
             self._show_bytes(line, files)
+            self._lines.refresh()
 
     def _show_bytes(self, line: "TaskID", files: _Files) -> None:
         from rich.filesize import decimal

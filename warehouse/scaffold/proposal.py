@@ -13,16 +13,14 @@ from warehouse.declarations.source import Source
 from warehouse.scaffold import names
 from warehouse.sources.formats.csv.dialect import SEPARATORS
 from warehouse.sources.formats.headers import fold, labels
-from warehouse.sources.formats.outline import Outline
+from warehouse.sources.formats.outline import Layout, Outline
 
 
 @dataclass(frozen=True)
-class Hints:
+class Hints(Layout):
     """What the user says about the files, where they cannot tell it themselves."""
 
     encoding: str | None = None
-    separator: str | None = None
-    header: bool | None = None
     decimal: str | None = None
     date_formats: tuple[str, ...] = ()
 
@@ -44,6 +42,11 @@ class Column:
     date_format: str | None = None
     distinct: int = 0
     note: str = ""
+
+    @property
+    def position(self) -> int:
+        """Its place in the files' header, from 0."""
+        return int(self.slot[1:]) - 1
 
     @property
     def is_time(self) -> bool:
@@ -85,6 +88,7 @@ class Proposal:
     cut_from: "Proposal | None" = None
     """The fact that has these columns, for a dimension with no files of its own."""
     decimal: str | None = None
+    footer: int = 0
     order: str | None = None
     """The form of the date in its files' names, where that is not year first."""
     notes: list[str] = field(default_factory=list)
@@ -163,6 +167,8 @@ class Proposal:
             "order": self.order,
             "sheet": self.outline.sheet,
             "separator": None if has_header and separator in [*SEPARATORS] else separator,
+            "widths": self._widths(),
+            "footer": self.footer,
             "encoding": self.encoding != "utf-8" and self.encoding,
             "decimal": self.decimal,
             "date_format": {c.name: c.date_format for c in self.columns if c.date_format},
@@ -170,8 +176,14 @@ class Proposal:
         given = {name: value for name, value in settings.items() if value}
         return given if has_header else given | {"header": False}
 
+    def _widths(self) -> dict[str, int]:
+        named = {column.position: column.name for column in self.columns}
+        return {named.get(at, f"unnamed {at + 1}"): n for at, n in enumerate(self.outline.widths)}
+
     def as_source(self, dtypes: Mapping[Column, pl.DataType] | None = None) -> Source:
         """A source that reads the files as proposed so far, or else with these types."""
-        types = {c.name: (dtypes or {}).get(c, c.dtype) for c in self.columns}
-        schema = {name: pa.Column(dtype, nullable=True) for name, dtype in types.items()}
+        schema = {
+            c.name: pa.Column((dtypes or {}).get(c, c.dtype), nullable=c.nullable)
+            for c in self.columns
+        }
         return Source(self.source, pa.DataFrameSchema(schema), **self.settings())

@@ -47,7 +47,9 @@ def gather(given: Sequence[Path], hints: Hints, work: Path) -> tuple[list[Propos
             outline.sheet,
             encoding,
         )
-        groups.setdefault(group, Proposal("", [], outline, encoding, columns)).files.append(path)
+        footer = hints.footer if outline.records else 0
+        table = Proposal("", [], outline, encoding, columns, footer=footer)
+        groups.setdefault((*group, footer), table).files.append(path)
     if not groups:
         raise WrongCall("\n".join(["There is no file to infer a star from.", *left_out]))
     taken = set(names.IN_MODULES)
@@ -75,7 +77,7 @@ def _tables(
     for path in find_files(given, work):
         try:
             encoding = hints.encoding if hints.encoding and not _is_utf8(path) else "utf-8"
-            for outline in outlines(path, encoding, hints.separator, hints.header):
+            for outline in outlines(path, encoding, hints):
                 if outline.is_notes:
                     left_out.append(f"{shown(path)}: The sheet {outline.sheet!r} holds only notes.")
                 else:
@@ -90,7 +92,10 @@ def _tables(
 def refusal(path: Path, error: UnreadableFile) -> str:
     """The reader's message, in the terms of this command."""
     message = str(error).replace("Set encoding=", "Set --encoding")
-    return f"{shown(path)}: {message.replace(', or leave the file out with files=', '')}"
+    message = re.sub(
+        r", (read it with reader=, )?or leave (it|the file) out with files=", "", message
+    )
+    return f"{shown(path)}: {message}"
 
 
 def landed_names(table: Proposal) -> dict[str, Path]:
@@ -126,7 +131,8 @@ def _columns(outline: Outline) -> list[Column]:
             name = names.column_name(header, position)
             name = names.free(name + "_" * (name in _CLASS_NAMES), taken)
             taken.add(name)
-            columns.append(Column(header, name, f"c{position}"))
+            is_filled = bool(outline.records) and outline.is_filled(position - 1)
+            columns.append(Column(header, name, f"c{position}", nullable=not is_filled))
     return columns
 
 

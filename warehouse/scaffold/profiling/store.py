@@ -102,10 +102,10 @@ class Store:
 
 
 def _first_reading(table: Proposal) -> Source:
-    """A reader tells titles and totals from records by where the numbers and dates belong. Until
-    the types are known, the first few records say where that is."""
+    """A reader tells titles and totals from records by where the numbers and dates belong, and
+    notes by the columns that must have a value. So far, only the first few records say that."""
     outline, rough = table.outline, {"number": pl.Decimal(38, 0), "date": pl.Date()}
-    kinds = {column: outline.kind(int(column.slot[1:]) - 1) for column in table.columns}
+    kinds = {column: outline.kind(column.position) for column in table.columns}
     source = table.as_source({c: rough[kind] for c, kind in kinds.items() if kind in rough})
     cells = (cell for row in outline.records for cell in row)
     has_commas = any(re.fullmatch(r"\W*[\d. ]+,\d\d?\W*", cell) for cell in cells)

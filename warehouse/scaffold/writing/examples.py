@@ -4,6 +4,7 @@ The user's own values stay out of the test, which goes into version control. Eve
 type has the same value, so each reference finds its member.
 """
 
+import json
 import re
 from datetime import datetime
 
@@ -16,14 +17,18 @@ _ISO = {pl.Date: "%Y-%m-%d", pl.Datetime: "%Y-%m-%d %H:%M", pl.Time: "%H:%M"}
 
 
 def example_name(table: Proposal) -> str:
-    return f"{_MOMENT.strftime(table.order) if table.order else 1}.csv"
+    stem = _MOMENT.strftime(table.order) if table.order else "1"
+    return stem + (".jsonl" if table.outline.widths else ".csv")
 
 
 def example_lines(table: Proposal) -> list[str]:
+    footer = ["End of file"] * table.footer
+    if table.outline.widths:  # A made-up value may not fit its width.
+        return [json.dumps({c.name: _value(table, c) for c in table.columns}), *footer]
     separator = table.settings().get("separator", ",")
     rows = [[_quoted(column.header) for column in table.columns]] * table.outline.has_header
     rows.append([_value(table, column) for column in table.columns])
-    return [separator.join(row) for row in rows]
+    return [separator.join(row) for row in rows] + footer
 
 
 def _quoted(cell: str) -> str:

@@ -50,4 +50,6 @@ def _is_no_record(cells: Sequence[str], header: Header, source: Source) -> bool:
     if len(cells) != len(header.cells) or _LABEL.search("".join(cells[:1]) or " ".join(cells)):
         return True
     empty = [name for name, at in header.positions.items() if not cells[at].strip()]
-    return any(not source.may_be_null(name) and source.default(name) is None for name in empty)
+    lacking = [n for n in empty if not source.is_nullable(n) and source.default(n) is None]
+    # `on_error` may let a record pass without a value, but a row that lacks several is a note.
+    return len(lacking) > 1 or not all(map(source.may_be_null, lacking))

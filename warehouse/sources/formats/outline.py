@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 from warehouse.sources import limits
@@ -11,6 +12,7 @@ from warehouse.sources.chunks import EMPTY, LINE, UnreadableFile
 from warehouse.sources.formats import files, json_records, parquet_footer
 from warehouse.sources.formats.blocks import Blocks
 from warehouse.sources.formats.csv import dialect
+from warehouse.sources.formats.csv.separators import STAND_IN
 from warehouse.sources.formats.parquet import read_parquet
 from warehouse.sources.formats.xlsx import sheets
 from warehouse.sources.formats.xlsx.workbook import Workbook
@@ -31,8 +33,19 @@ _HEADING = re.compile(
     r"|status|category|date|amount|price|value|e-?mail|phone|address|city|country|region|currency"
     r"|customer|product|col|column|field|comment)[ _]?\d*$"
 )
+_LONG_SEPARATOR = re.compile(r"[|~^]+")
 _SAMPLE = 30
 Row = list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the user has said about the files' layout."""
+
+    separator: str | None = None
+    header: bool | None = None
+    footer: int = 0
+    widths: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -43,6 +56,7 @@ class Outline:
     records: Sequence[Row] = ()
     """The first few, of a text file or a sheet."""
     separator: str | None = None
+    widths: Sequence[int] = ()
     sheet: str | None = None
     """Its name, in a workbook of several sheets."""
 
@@ -50,6 +64,10 @@ class Outline:
         """What most values in this column look like."""
         kinds = Counter(filter(None, (_kind(row[at]) for row in self.records if row[at:])))
         return next((kind for kind, n in kinds.items() if n * 2 > kinds.total()), "")
+
+    def is_filled(self, at: int) -> bool:
+        """Whether each of the first records has a value in this column."""
+        return all(row[at:] and row[at].strip() for row in self.records)
 
     @property
     def is_notes(self) -> bool:
@@ -59,9 +77,7 @@ class Outline:
         return bool(self.sheet and is_prose and all(_width(row) < 2 for row in rows))
 
 
-def outlines(
-    path: Path, encoding: str, separator: str | None = None, header: bool | None = None
-) -> list[Outline]:
+def outlines(path: Path, encoding: str, given: Layout) -> list[Outline]:
     """One for each sheet of a workbook that holds anything, and one for any other file."""
     with files.refusing():
         reader = files.reader_of(path)
@@ -70,25 +86,54 @@ def outlines(
         elif reader is json_records.read_json:
             found = [Outline(json_records.every_key(path, encoding))]
         elif reader is sheets.read_sheet:
-            found = _of_sheets(Workbook(path), header)
+            found = _of_sheets(Workbook(path), given.header)
         else:
-            found = [_of_text(Blocks(path, encoding), separator, header)]
+            _, lines = dialect.top_lines(Blocks(path, encoding, given.footer))
+            found = [(_of_fixed_width if given.widths else _of_delimited)(lines, given)]
     if not (found := [outline for outline in found if "".join(outline.cells).strip()]):
         raise UnreadableFile(EMPTY)
     limits.check_columns(max(len(outline.cells) for outline in found))
     return found
 
 
-def _of_text(blocks: Blocks, separator: str | None, header: bool | None) -> Outline:
-    _, lines = dialect.top_lines(blocks)
-    hint = dialect.hinted_separator(lines)
+def _of_fixed_width(lines: list[str], given: Layout) -> Outline:
+    spans = list(pairwise(accumulate(given.widths, initial=0)))
+    lines = [line for line in lines if line.strip("-= \r\n")]
+    rows = [[line[start:end].strip() for start, end in spans] for line in lines]
+    return replace(_of_rows(rows, given.header), widths=given.widths)
+
+
+def _of_delimited(lines: list[str], given: Layout) -> Outline:
+    hint, header = dialect.hinted_separator(lines), given.header
+    separator = given.separator or _long_separator(lines)
     choices = [hint] if hint else [*filter(None, [separator]), *dialect.SEPARATORS]
-    splits = {each: list(dialect.filled_rows(lines[bool(hint) :], each)) for each in choices}
+    splits = {each: _split(lines[bool(hint) :], each) for each in choices}
     if separator not in splits or not _regularity(splits[separator])[0]:
         separator = max(splits, key=lambda each: _regularity(splits[each]))
     rows, width = splits[separator], _regularity(splits[separator])[1]
     rows = [row for row in rows if len(row) >= width - 1 and _width(row) <= width + 1] or rows
     return replace(_of_rows(rows, header), separator=separator)
+
+
+def _long_separator(lines: list[str]) -> str | None:
+    """One such as `||` or `~|~`, if most lines have it and its characters in no other way."""
+    runs = Counter(frozenset(_LONG_SEPARATOR.findall(line)) for line in lines if line.strip())
+    [(found, count)] = runs.most_common(1)
+    is_sure = len(found) == 1 and len(min(found)) > 1 and count * 2 > runs.total()
+    return min(found) if is_sure and not _has_other_separator(lines, min(found)) else None
+
+
+def _has_other_separator(lines: list[str], long: str) -> bool:
+    others = [each for each in dialect.SEPARATORS if each not in long]
+    best = _regularity(_split(lines, long))[1]
+    return any(_regularity(_split(lines, each))[1] >= best for each in others)
+
+
+def _split(lines: list[str], separator: str) -> list[Row]:
+    if not separator[1:]:
+        return list(dialect.filled_rows(lines, separator))
+    rows = dialect.filled_rows([line.replace(separator, STAND_IN) for line in lines], STAND_IN)
+    return [[cell.replace(STAND_IN, separator) for cell in row] for row in rows]
 
 
 def _regularity(rows: list[Row]) -> tuple[int, int]:
