@@ -51,6 +51,10 @@ class Project:
         return self.data / "report.html"
 
     @property
+    def unfinished_erasure(self) -> Path:
+        return self.data / ".erasing"
+
+    @property
     def engine_url(self) -> str | None:
         return os.environ.get("WAREHOUSE_ENGINE") or self.declared_engine
 

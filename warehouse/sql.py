@@ -4,6 +4,7 @@ All SQL is written in DuckDB's dialect; an engine that speaks another translates
 """
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
@@ -56,6 +57,12 @@ def selecting(expressions: Mapping[str, str]) -> str:
 
 def nulls(columns: Columns) -> dict[str, str]:
     return {column: f"CAST(NULL AS {kind})" for column, kind in columns.items()}
+
+
+def rewritten(columns: Iterable[str], condition: str, new: Mapping[str, str]) -> dict[str, str]:
+    """Each column, with its `new` value if it has one and the row meets the condition."""
+    own = {column: quote(column) for column in columns}
+    return own | {c: f"CASE WHEN {condition} THEN {v} ELSE {own[c]} END" for c, v in new.items()}
 
 
 def values(columns: Columns, rows: Iterable[Sequence[object]]) -> str:
@@ -114,10 +121,19 @@ def hashed(columns: Iterable[str], alias: str = "") -> str:
 
 def as_text(columns: Sequence[str], alias: str = "") -> str:
     """A key as one text. Different keys give different texts; a NULL part gives NULL."""
-    parts = [f"CAST({column} AS VARCHAR)" for column in qualified(columns, alias)]
+    return joined_as_text(qualified(columns, alias))
+
+
+def joined_as_text(expressions: Sequence[str]) -> str:
+    parts = [f"CAST({expression} AS VARCHAR)" for expression in expressions]
     if len(parts) > 1:
         parts = [f"replace(replace({part}, '\\', '\\\\'), '|', '\\|')" for part in parts]
     return "(" + (" || '|' || ".join(parts) or "CAST(NULL AS VARCHAR)") + ")"
+
+
+def text_parts(text: str) -> list[str]:
+    """The parts of a composite key's text, still escaped."""
+    return re.findall(r"((?:[^\\|]|\\.)*)\|", f"{text}|", re.DOTALL)
 
 
 def as_json(columns: Iterable[str], alias: str) -> str:

@@ -3,12 +3,14 @@
 import gc
 import io
 import sys
+from pathlib import Path
 
 import click
 
-from warehouse.cli import errors, init, load, plan, report, status, steward, ui, upkeep
+from warehouse.cli import erase, errors, init, load, plan, report, status, steward, ui, upkeep
 from warehouse.cli.output import say, show_statements
 from warehouse.problems import Problem
+from warehouse.project import Project
 
 _CHANGING = [
     "load",
@@ -42,6 +44,9 @@ def warehouse(verbose: bool, module: str | None) -> None:
         from warehouse.cli.progress import show_progress
 
         show_progress()
+    only_reads = click.get_current_context().invoked_subcommand in ("init", "plan")
+    if Project(Path.cwd()).unfinished_erasure.exists() and not only_reads:
+        erase.finish_erasure()
 
 
 for command in (
@@ -62,6 +67,7 @@ for command in (
     upkeep.rollback,
     upkeep.skip,
     upkeep.prune,
+    erase.erase,
 ):
     warehouse.add_command(report.then_report(command) if command.name in _CHANGING else command)
 

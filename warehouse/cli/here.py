@@ -38,6 +38,7 @@ def declared_star(*, remember: bool = True) -> "Warehouse":
         "root": str(star.root),
         "engine": star.engine,
         "sources": _patterns(star),
+        "tables": _tables(star),
         # Only the declarations know other ways to list files. A location may hold a password.
         "is_plain": set(star.project.landings.values()) <= {Landing()},
     }
@@ -76,6 +77,12 @@ def file_patterns() -> dict[str, str | None]:
     return dict(Project(root()).recall("declarations")["sources"])
 
 
+def declared_tables() -> list[str]:
+    if not unchanged_code():
+        return _tables(declared_star())
+    return list(Project(root()).recall("declarations")["tables"])
+
+
 def warn_of_unread_files(project: Project) -> None:
     for sentence in landing_warnings(project, file_patterns()):
         say(f"Warning: {sentence}", colour="yellow", err=True)
@@ -103,6 +110,10 @@ def _patterns(star: "Warehouse") -> dict[str, str | None]:
 def _own_modules() -> list[str]:
     files = (getattr(module, "__file__", None) or "" for module in list(sys.modules.values()))
     return sorted(file for file in files if discovery.is_own(Path(file)))
+
+
+def _tables(star: "Warehouse") -> list[str]:
+    return [table.table for table in star.tables] + [mart.table for mart in star.marts]
 
 
 def _code_stamp(modules: list[str]) -> str:

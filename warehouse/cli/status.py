@@ -27,11 +27,15 @@ def status(as_json: bool) -> None:
     here.warn_of_unread_files(project)
     reader = here.engine_of(project).read()
     with reader or ExitStack():
-        found = Status.read(reader, Ledger.read(project, reader), patterns)
+        found = Status.read(reader, ledger := Ledger.read(project, reader), patterns)
+    stored = [name for name, _ in (*found.parts["tables"], *ledger.state.undeclared_marts)]
+    undeclared = sorted({*stored} - {*here.declared_tables()})
     if as_json:
-        say_json(_as_json(found))
-    else:
-        _say(found.parts, found.pending, project.engine_url or f"data/{project.database.name}")
+        say_json(_as_json(found) | {"undeclared": undeclared})
+        return
+    _say(found.parts, found.pending, project.engine_url or f"data/{project.database.name}")
+    if undeclared:
+        say(f"\nNo longer declared: {', '.join(undeclared)}. `warehouse rebuild` drops these.")
 
 
 def _as_json(found: Status) -> dict[str, Any]:

@@ -21,11 +21,13 @@ class Reference(Declaration):
     not_applicable: Sequence[object] = ()
     as_of: str | None = None
     errors: ErrorConfiguration | None = None
+    personal: Sequence[str] = ()
+    """The table's other columns that describe the member, and that `warehouse erase` clears."""
 
     def __post_init__(self) -> None:
         if self.dimension != "self" and getattr(self.dimension, "prefix", None) != "dim":
             self._refuse(f'it refers to a Dimension or to "self", not to {self.dimension!r}.')
-        self._as_tuple("column", "not_applicable")
+        self._as_tuple("column", "not_applicable", "personal")
         if self.role is not None:
             self._check_name(self.role)
         answers = ["placeholder", "unknown", "suspend", "reject", "halt"]
@@ -63,12 +65,14 @@ class Reference(Declaration):
             role=self.role or ("parent" if is_own else self.dimension.name),
             as_of=self.as_of or getattr(table, "date", None),
         )
+        bound._set("personal", tuple(c for c in self.personal if c not in self.column))
         bound._check_against(table)
         return bound
 
     def _check_against(self, table: Any) -> None:
         dimension = self.dimension
         table._check_columns(str(self), self.column, table.shown_columns)
+        table._check_columns(f"personal of the {self}", self.personal, table.shown_columns)
         table._check_times(f"as_of of the {self}", [self.as_of])
         if len(self.column) != len(dimension.key):
             table._refuse(f"the {self} needs a column for each of {list(dimension.key)}.")

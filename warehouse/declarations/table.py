@@ -59,6 +59,12 @@ class Table(HasColumns):
         self._set("references", tuple(reference.bound_to(self) for reference in self.references))
         self._check_own()
         self._check_layout()
+        for reference in self.references:
+            for column in self.placing_columns.intersection(reference.personal):
+                self._refuse(
+                    f"personal of the {reference} names {column!r}, which a row needs for its key, "
+                    "its date or another reference. Take it out of personal."
+                )
 
     def __repr__(self) -> str:
         return f"<{self}>"
@@ -98,6 +104,13 @@ class Table(HasColumns):
     def dated_by(self) -> str | None:
         """The column that says on which day a record counts."""
         raise NotImplementedError
+
+    @property
+    def placing_columns(self) -> set[str]:
+        """The columns that identify or order a row, or that its keys are looked up by."""
+        found = {*self.grain.identity, *self.deleted_when, *getattr(self, "group", ())}
+        found |= {c for r in self.references for c in (*r.column, r.as_of) if c}
+        return found | {*getattr(self, "date_keys", {}).values()}
 
     @property
     def added_columns(self) -> list[tuple[str, str]]:

@@ -150,6 +150,10 @@ class Session(Reader):
     def publish(self, *, compact: bool = False) -> None:
         """Show readers all changes at once. `compact` also gives back what removed rows took."""
 
+    def publish_and_purge(self) -> None:
+        """Publish, and leave no stored copy of what this or any earlier session has removed."""
+        self.publish(compact=True)
+
 
 class Engine(ABC):
     @abstractmethod

@@ -203,9 +203,15 @@ class Changes:
                 table, self.listed(columns, [[row[c] for c in columns] for row in rows]), columns
             )
 
-    def overwrite(self, table: str, condition: str, values: Mapping[str, str]) -> None:
+    def overwrite(
+        self,
+        table: str,
+        condition: str,
+        values: Mapping[str, str],
+        layout: sql.Columns | None = None,
+    ) -> None:
         """Give some rows other values, and keep no trail of that."""
-        columns = {column: sql.quote(column) for column in self.state.layouts.get(table, ())}
+        columns = {c: sql.quote(c) for c in layout or self.state.layouts.get(table) or ()}
         query = f"SELECT {sql.selecting(columns | dict(values))} FROM {table} WHERE {condition}"
         if columns and (rows := self.scratch("rows", query)):
             self.session.remove(table, condition)

@@ -32,6 +32,12 @@ class State:
     """For each batch that changed the declarations, what a rollback has to bring back."""
     views: dict[str, str] = field(default_factory=dict)
     marts: list[tuple[str, str]] = field(default_factory=list)
+    undeclared_marts: list[tuple[str, str]] = field(default_factory=list)
+    """The marts that are no longer kept up, until a rebuild drops them."""
+    hash_key: str | None = None
+    """The key of the hashes by which erased people are recognised."""
+    erased_keys: dict[str, list[list[str]]] = field(default_factory=dict)
+    """For each table, the columns that may hold the stand-in for an erased person's key."""
     pruned_through: int = 0
     """The last batch whose trail has been pruned."""
 

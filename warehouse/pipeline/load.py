@@ -168,6 +168,10 @@ class Load:
     @cached_property
     def _folder(self) -> Path:
         """The work folder. Asking for it takes the lock."""
+        if self.project.unfinished_erasure.exists() and not self.options.dry_run:
+            from warehouse.pipeline.erasure import erase
+
+            erase.finish(self.star, self.project, self.engine)
         return self._cleanup.enter_context(self.project.writing(self._on_wait))
 
     @property

@@ -12,10 +12,12 @@ from warehouse.declarations.star import Star
 from warehouse.engines.base import Engine, Reader, Session
 from warehouse.layout import FORMAT_VERSION
 from warehouse.log.deliveries.ledger import Ledger, read_entries
+from warehouse.log.erased import any_erased
 from warehouse.log.relation import Relation
 from warehouse.log.state import State
 from warehouse.pipeline import shapes
 from warehouse.pipeline.changing import differences, losses
+from warehouse.pipeline.erasure import stand_ins
 from warehouse.pipeline.migration import migrated
 from warehouse.pipeline.shapes import Redeclared
 from warehouse.pipeline.steps import Steps
@@ -72,6 +74,7 @@ def trial(
     }
     if tables is None:
         found |= differences.of_waiting(batch)
+        stand_ins.hide(batch)
         found |= {
             mart.table: _stale_rows(batch, mart)
             for mart in star.marts
@@ -132,11 +135,17 @@ def refusals(
 def prepare(batch: Batch, ledger: Ledger, rebuilt: set[str] | None) -> Redeclared:
     """Fit what is stored to the declarations."""
     star, state = batch.star, batch.state
-    before, marts = state.declarations, [name for name, _ in state.marts]
+    before = state.declarations
     unfilled = [name for name in star.plans if "sql" not in state.shapes.get(name, {"sql": None})]
+    stand_ins.show(batch)
     redeclared = shapes.prepare(batch, star, rebuilt)
+    if any_erased(state) and state.declarations != before:
+        from warehouse.pipeline.erasure.arrivals import all_traces, note_keys
+
+        for _, traces in all_traces(batch):
+            note_keys(batch, traces)
     if rebuilt and not batch.options.tables:
-        shapes.drop_undeclared(batch, star, marts)
+        shapes.drop_undeclared(batch, star)
     members.add_fixed_rows(batch)
     for dimension in star.dimensions if state.declarations != before or rebuilt else ():
         if dimension.table in (undo := state.undo[str(batch.id)])["shapes"]:
@@ -163,6 +172,7 @@ def rebuilt_differences(
     options = batch.options
     if not (options.rebuild or options.compare):
         return {}
+    stand_ins.show(batch)
     lists_losses = options.compare or not options.may_lose_rows
     found = {
         table.table: differences.of_table(
@@ -176,6 +186,7 @@ def rebuilt_differences(
         cause, key = sql.literal(losses.UNDECLARED), published[name]["key"]
         lost = losses.listed(batch, rows, key, cause) if lists_losses else {}
         found[name] = Difference(removed=batch.count(rows), lost=lost)
+    stand_ins.hide(batch)
     return {name: difference for name, difference in found.items() if difference}
 
 

@@ -143,12 +143,15 @@ def prepare(changes: Changes, star: Star, rebuilt: set[str] | None) -> Redeclare
     """Create and alter tables as the declarations ask. `rebuilt` are derived in any case."""
     state, declarations = changes.state, fingerprint(star)
     if state.declarations != declarations or rebuilt:
-        kept = ("shapes", "marts", "timezone", "declarations", "views", "path_rules")
+        kept = ["shapes", "marts", "timezone", "declarations", "views", "path_rules"]
+        kept += ["undeclared_marts"]
         undo = {name: deepcopy(getattr(state, name)) for name in kept}
         state.undo[str(changes.id)] = undo | {"replaced": {}}
     state.declarations, state.timezone = declarations, star.timezone
     state.sources = {s.name: s.files for s in star.sources if not s.is_extracted}
+    known = dict([*state.undeclared_marts, *state.marts])
     state.marts = [(mart.table, mart.sql) for mart in star.marts]
+    state.undeclared_marts = [one for one in known.items() if one[0] not in dict(state.marts)]
     state.path_rules = path_rules(star)
     for name, columns in FIXED.items():
         changes.ensure(name, columns)
@@ -183,7 +186,7 @@ def prepare(changes: Changes, star: Star, rebuilt: set[str] | None) -> Redeclare
     return Redeclared(frozenset(whole), since)
 
 
-def drop_undeclared(changes: Changes, star: Star, marts: list[str]) -> None:
+def drop_undeclared(changes: Changes, star: Star) -> None:
     """Drop the tables that are no longer declared, in a way that a rollback can undo."""
     state = changes.state
     for name in state.shapes.keys() - {table.table for table in star.tables}:
@@ -194,8 +197,9 @@ def drop_undeclared(changes: Changes, star: Star, marts: list[str]) -> None:
         for table, columns in FIXED.items():
             if "_holder" in columns and trail_of(table) in state.layouts:
                 changes.retire(table, f"_holder = {sql.literal(name)}", "no longer declared")
-    for mart in set(marts) - {mart.table for mart in star.marts}:
+    for mart, _ in state.undeclared_marts:
         changes.drop(f"presentation.{mart}")
+    state.undeclared_marts = []
 
 
 def path_rules(star: Star) -> dict[str, dict[str, Any]]:

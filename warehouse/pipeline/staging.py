@@ -16,6 +16,7 @@ from warehouse.log.deliveries.arrivals import Arrival, on_hand
 from warehouse.log.deliveries.copies import mark_copies
 from warehouse.log.deliveries.ledger import DELIVERIES, Entry, Ledger
 from warehouse.log.deliveries.order import arrange
+from warehouse.log.erased import any_erased
 from warehouse.log.feed import DERIVED, Feed
 from warehouse.log.relation import Relation, together
 from warehouse.pipeline.changing import rereading
@@ -105,7 +106,12 @@ def stage(
         if fault.reason == "CheckError" and (problem := lack_of_room(fault.message, batch.folder)):
             raise problem  # The disk is at fault, not the file.
     count, layout = sum(screened.read.values()), source.columns | LOGGED
-    rows = batch.stage("records", screened.records, layout, count)
+    rows = as_screened = batch.stage("records", screened.records, layout, count)
+    found = batch.stage("faults", screened.faults, _FAULT_COLUMNS, count)
+    if any_erased(batch.state):
+        from warehouse.pipeline.erasure.arrivals import without_people
+
+        rows, found = without_people(batch, source, rows, found)
 
     arrivals = [
         replace(a, entry=replace(a.entry, records=screened.read.get(a.entry.delivery_id, 0)))
@@ -124,7 +130,6 @@ def stage(
     if copies:
         kept = rows.where(f"NOT {sql.in_deliveries(copies)}")
         kept = replace(kept, count=count - sum(screened.read[number] for number in copies))
-    found = batch.stage("faults", screened.faults, _FAULT_COLUMNS, count)
     if batch.options.command == FIX:
         deciding.refuse_failing(batch, rows, found)
     if rescreened:
@@ -136,7 +141,11 @@ def stage(
     kept, decided = keeping.in_new_versions(batch, source, kept, log, pairs)
     if kept:
         store.append(
-            batch, source.name, source.columns, kept, screened.records if kept is rows else None
+            batch,
+            source.name,
+            source.columns,
+            kept,
+            screened.records if kept is as_screened else None,
         )
 
     names = {entry.delivery_id: entry.source_file for entry in (*earlier, *entries)}

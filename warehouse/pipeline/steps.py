@@ -4,6 +4,7 @@ stage a source -> derive a Query -> place a table -> check the whole star
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -17,10 +18,12 @@ from warehouse.declarations.table import Table
 from warehouse.log import scope
 from warehouse.log.deliveries.arrivals import Arrival
 from warehouse.log.deliveries.ledger import Ledger
+from warehouse.log.erased import any_erased
 from warehouse.log.feed import Feed
 from warehouse.log.relation import Relation
 from warehouse.pipeline import limits, readers, staging
 from warehouse.pipeline.corrections import deciding
+from warehouse.pipeline.erasure import stand_ins
 from warehouse.pipeline.intake import take_in
 from warehouse.pipeline.shapes import Redeclared
 from warehouse.pipeline.staging import Staged
@@ -136,7 +139,11 @@ class Steps:
             faults = self.stage(source).faults
         since = self.redeclared.since.get(target.name, batch.id)
         extent = Extent(target.name in self.redeclared.whole, since, self.last_day)
+        has_gained = stand_ins.add_members(batch, table, feed)
+        feed = stand_ins.without_people(batch, table, feed)
         loaded = load_table(batch, target, feed, extent, changed, faults)
+        if has_gained:
+            loaded = replace(loaded, members=replace(loaded.members, has_gained=True))
         batch.counts[target.name] = loaded.counts
         return loaded
 
@@ -160,6 +167,11 @@ class Steps:
         deciding.refuse_quarantined(batch)
         for table in star.tables:
             check_constraints(batch, Target.of(table), self.place(table).waiting)
+        if any_erased(batch.state):
+            from warehouse.pipeline.erasure.arrivals import clear_personal_values
+
+            clear_personal_values(batch)
+            stand_ins.hide(batch)
         batch.mart_rows = {mart.table: gate.build_mart(batch, mart) for mart in star.marts}
         for audit in star.audits:
             gate.run_audit(batch, audit)

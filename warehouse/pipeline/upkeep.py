@@ -1,7 +1,7 @@
 """Changes that need no declarations and no gate: rollback, skip and prune."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -13,9 +13,10 @@ from warehouse.log import store
 from warehouse.log.changes import Changes
 from warehouse.log.deliveries.ledger import DELIVERIES, Ledger
 from warehouse.log.verdicts import VERDICTS
+from warehouse.pipeline.erasure import stand_ins
 from warehouse.pipeline.migration import migrated
 from warehouse.pipeline.shapes import backup_of
-from warehouse.problems import Problem, WrongCall
+from warehouse.problems import Problem, QueryFailed, WrongCall
 from warehouse.project import Project
 from warehouse.quality import decisions, views
 from warehouse.records import REJECT
@@ -57,6 +58,7 @@ def rollback(project: Project, engine: Engine, reason: str | None = None) -> tup
         batch = _last_to_undo(changes)
         changes.id = batch["batch_id"]
         is_own = f"_batch = {changes.id}"
+        stand_ins.show(changes)
         # Files that were moved since stand for the same deliveries.
         own = [n for (n,) in session.rows(f"SELECT delivery_id FROM {DELIVERIES} WHERE {is_own}")]
         is_delivered = f"{is_own} OR same_as IN ({sql.literals(own)})"
@@ -90,8 +92,13 @@ def rollback(project: Project, engine: Engine, reason: str | None = None) -> tup
             retired = f"{trail_of(table)} WHERE retired_batch_id = {changes.id} AND NOT {is_own}"
             changes.add(table, {column: sql.quote(column) for column in columns}, retired)
         _restore_declarations(changes)
+        stand_ins.hide(changes)
         for mart, query in state.marts:
             session.replace(f"presentation.{mart}", query)
+        for mart, query in state.undeclared_marts:
+            if f"presentation.{mart}".lower() not in session.tables():
+                with suppress(QueryFailed):  # What it read may have gone before it did.
+                    session.replace(f"presentation.{mart}", query)
         reasons = filter(None, [reason and f"Rolled back: {reason}", batch["reason"]])
         batch |= {"status": "rolled_back", "reason": "\n".join(reasons) or None}
         session.remove("quality.batch", f"batch_id = {changes.id}")
@@ -141,6 +148,8 @@ def _last_to_undo(changes: Changes) -> dict[str, Any]:
     refusal = f"Batch {batch['batch_id']} cannot be rolled back"
     if batch["batch_id"] <= changes.state.pruned_through:
         raise Problem(f"{refusal}: its trail has been pruned.")
+    if changes.state.undo.get(str(batch["batch_id"]), {}).get("is_final"):
+        raise Problem(f"{refusal}: the tables that it replaced held a person who is now erased.")
     if batch["command"] == "rebuild" and str(batch["batch_id"]) not in changes.state.undo:
         raise Problem(
             f"{refusal}: it is a rebuild of release 0.1. On DuckDB, the star before it is in "

@@ -9,10 +9,12 @@ from warehouse.log.changes import Changes
 DECISIONS = "quality.decision"
 
 
-def record(changes: Changes, action: str, subject: str, reason: str | None) -> None:
+def record(
+    changes: Changes, action: str, subject: str, reason: str | None, by: str | None = None
+) -> None:
     """Add a decision. It is published with the changes that it causes, or not at all."""
     changes.ensure(DECISIONS, KEPT[DECISIONS])
-    row = changes.now, decider(), action, subject, reason, changes.id or None
+    row = changes.now, by or decider(), action, subject, reason, changes.id or None
     changes.write(DECISIONS, [dict(zip(KEPT[DECISIONS], row, strict=True))])
 
 

@@ -127,7 +127,7 @@ def late_members(state: State, only: str | None = None) -> str:
                 FROM presentation.{table} AS r
                 JOIN presentation.{dimension} AS d ON d.{surrogate} = r.{key}
                 JOIN presentation.dim_audit AS a ON a.audit_key = d.audit_key
-                WHERE d.is_placeholder
+                WHERE d.is_placeholder AND NOT d.is_deleted
             )""",
             f"""(
                 SELECT {named}, 'unknown', count(DISTINCT {sql.as_text(referring, "r")}), count(*),

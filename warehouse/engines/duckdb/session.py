@@ -24,7 +24,7 @@ from warehouse.engines.duckdb.log_files import COLUMNS, PARTS, LogFolder, Part, 
 from warehouse.engines.duckdb.swapping import draft_of, log_of, swap, sync, version_of
 from warehouse.engines.statement_log import logged
 from warehouse.problems import Problem, QueryFailed
-from warehouse.sql import Columns, literal, literals, names, quote, selecting, values
+from warehouse.sql import Columns, literal, literals, names, quote, rewritten, selecting, values
 
 if TYPE_CHECKING:
     import polars as pl
@@ -236,19 +236,13 @@ class DuckDBSession(DuckDBReader, Session):
     ) -> None:
         """Only the parts that hold such a row are written again."""
         paths = [path for path, (name, _) in self.parts.items() if name == log]
-        own = {column: quote(column) for column in columns}
-        changed = {
-            column: f"CASE WHEN {condition} THEN {value} ELSE {own[column]} END"
-            for column, value in (values or {}).items()
-        }
+        listed = selecting(rewritten(columns, condition, values or {}))
         stays = "TRUE" if values else f"NOT coalesce({condition}, FALSE)"
         everything = self._read_parts(paths, {**columns, "file_index": "BIGINT"})
         holding = f"SELECT DISTINCT file_index FROM ({everything}) WHERE {condition}"
         for (index,) in self.rows(holding) if paths else ():
             part = self._read_parts([paths[index]], columns)
-            self.append_log(
-                log, columns, f"(SELECT {selecting(own | changed)} FROM ({part}) WHERE {stays})"
-            )
+            self.append_log(log, columns, f"(SELECT {listed} FROM ({part}) WHERE {stays})")
             del self.parts[paths[index]]
 
     def drop(self, name: str) -> None:

@@ -83,6 +83,22 @@ class Draft:
             self.remove(name, "TRUE")
         return self.append(name, list(columns), f"SELECT {names(columns)} FROM ({query})")
 
+    def move_tables(self) -> None:
+        """Copy the rows of this version, and no others, into new tables."""
+        statements = []
+        for name, table in self.tables.items():
+            if table.stored_as:
+                stored_as = numbered(f"{name}_", self.version)
+                marks = f"BIGINT '{self.version}' AS __born, CAST(NULL AS bigint) AS __died"
+                statements.append(
+                    f"""
+                    CREATE TABLE {self.client.address.stored(stored_as)} WITH (format_version = 2)
+                    AS SELECT r.*, {marks} FROM ({self.rows(name)}) AS r
+                    """
+                )
+                self.tables[name] = replace(table, stored_as=stored_as)
+        self.client.together(statements)
+
     def discard(self) -> None:
         """Give back the room of a large batch that will never be published."""
         self.client.together(

@@ -133,6 +133,15 @@ class TrinoSession(Session):
                 upkeep.compact(self.client, manifest, self._retention)
                 self.claim.publish(replace(manifest, void=[]), release=False)
 
+    def publish_and_purge(self) -> None:
+        """Old snapshots, and the statistics in their manifests, go only with their table."""
+        self.draft.move_tables()
+        self.publish()
+        if self._stage == "in doubt":
+            raise Problem("The change is published, but the old tables could not be dropped yet.")
+        upkeep.drop_unused(self.client, self.claim.number, self.draft.manifest.stored)
+        self._staging.clear(self.claim.number)
+
     def close(self) -> None:
         """A session in doubt keeps its claim and its tables, for the next one to sort out."""
         stage, self._stage = self._stage, "closed"

@@ -5,7 +5,7 @@ reads the warehouse.
 """
 
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -47,7 +47,7 @@ def plan(star: Star, project: Project, engine: Engine, now: datetime | None = No
     for _ in range(_ATTEMPTS):
         version = engine.version()
         try:
-            return _plan(star, _ReadOnlyProject(project.root), _ReadOnlyEngine(engine), now)
+            return _plan(star, _ReadOnlyProject(**vars(project)), _ReadOnlyEngine(engine), now)
         except Problem:
             if engine.version() == version:
                 raise
@@ -68,7 +68,7 @@ def _plan(star: Star, project: Project, engine: Engine, now: datetime | None) ->
         ]
         marts = {
             name: reader.value(f"SELECT count(*) FROM presentation.{name}")
-            for name, _ in ledger.state.marts
+            for name, _ in (*ledger.state.marts, *ledger.state.undeclared_marts)
             if reader
         }
     declared = {table.table for table in star.tables}
@@ -119,7 +119,7 @@ def _mart_differences(
 
 class _ReadOnlyProject(Project):
     @contextmanager
-    def writing(self, on_wait: Callable[[], None] = lambda: None) -> Iterator[Path]:
+    def writing(self, *_: object, **__: object) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix="warehouse-plan-") as folder:
             yield Path(folder)
 

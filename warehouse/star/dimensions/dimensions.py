@@ -64,7 +64,8 @@ def revise(changes: Changes, target: Target, derived: Relation, scope: Scope) ->
     dimension = target.table
     assert isinstance(dimension, Dimension)
     key = dimension.surrogate_key
-    members = changes.table(target.presented).where(f"{key} > 0")
+    # The special members and those that are erased come from no record, and stay as they are.
+    members = changes.table(target.presented).where("_record IS NOT NULL OR is_placeholder")
     old = (
         changes.keep("stored", scope.of(members)) if changes.state.last(target.name) else Relation()
     )

@@ -8,6 +8,7 @@ from warehouse.declarations.dimension import Dimension
 from warehouse.layout import UNKNOWN
 from warehouse.log import clock
 from warehouse.log.changes import Changes
+from warehouse.log.erased import any_erased
 from warehouse.log.relation import Relation, together
 from warehouse.star.references.lookup import Lookup
 from warehouse.star.references.members import add_placeholders
@@ -39,6 +40,13 @@ def move_rows(
     rows = changes.table(target.presented)
     if isinstance(table, Dimension):
         rows = rows.where(f"{row} > 0 AND NOT is_placeholder")
+        if any_erased(changes.state):  # An erased member keeps its parents, while they last.
+            are_gone = (
+                f"{one.reference.key} NOT IN "
+                f"(SELECT {one.dimension.surrogate_key} FROM {one.member.presented} AS p)"
+                for one in lookups
+            )
+            rows = rows.where(sql.either(["_record IS NOT NULL", *are_gone]))
     if not changes.size_before(target.presented) or not rows:
         return 0
     stale: dict[str, Relation] = {}

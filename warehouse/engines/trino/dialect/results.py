@@ -16,7 +16,7 @@ FLOATS = ("real", "double")
 _FIXED = {
     "varchar": """
         Concat DPipe GroupConcat JSONObject Left Lower Pad Replace SplitPart Substring TimeToStr
-        Trim Upper
+        SHA2 Trim Upper
     """,
     "bigint": """
         Count CountIf DateDiff Day DayOfWeek DayOfWeekIso DayOfYear DenseRank Extract Hour Length

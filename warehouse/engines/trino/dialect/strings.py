@@ -32,6 +32,8 @@ def sql_for(node: exp.Expr, type_of: TypeOf) -> str | None:
         case exp.Left() if not is_at_least(node.expression, 0):
             value, count = written(node.this), operand(node.expression)
             return f"substr({value}, 1, if({count} < 0, length({value}) + {count}, {count}))"
+        case exp.SHA2():
+            return f"lower(to_hex(sha256(to_utf8({written(node.this)}))))"
         case exp.Substring():
             return _substring(node)
         case exp.Trim() if not node.expression:

@@ -25,7 +25,7 @@ _AGGREGATES = """
 _FUNCTIONS = """
     Abs Ceil Coalesce Floor Greatest Least Nullif Pow Round Sqrt
     Concat Contains JSONKeyValue JSONObject Left Length Lower Pad RegexpLike Replace Split SplitPart
-    StartsWith Substring Trim Upper
+    SHA2 StartsWith Substring Trim Upper
     CurrentDate DateDiff Day DayOfWeek DayOfWeekIso DayOfYear Extract Hour Minute Month Quarter
     DateTrunc TimestampTrunc TimeToStr Week Year
 """
