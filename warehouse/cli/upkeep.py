@@ -51,10 +51,11 @@ def skip(files: tuple[str, ...], reason: str | None, undo: bool) -> None:
     "--older-than", metavar="DAYS", type=click.IntRange(0, 36500), required=True, help="0 for all."
 )
 def prune(older_than: int) -> None:
-    """Erase the trail, events and quarantine of old batches for good, and give the space back."""
+    """Erase the trail, events, quarantine and superseded values of old batches for good."""
     from warehouse.pipeline import upkeep
+    from warehouse.pipeline.erasure.superseded import prune_log
 
-    project = here.project()
+    project = (star := here.declared_star()).project
     here.published().close()
     before = datetime.now(UTC) - timedelta(days=older_than)
     pruned = upkeep.prune(project, here.engine_of(project), before.replace(tzinfo=None))
@@ -62,6 +63,14 @@ def prune(older_than: int) -> None:
         f"Pruned {count_of(pruned.trail, 'row')} of the trail, {count_of(pruned.events, 'event')} "
         f"and {count_of(pruned.texts, 'quarantined record')}."
     )
+    log = prune_log(star, project, here.engine_of(project))
+    if log.records:
+        say(f"Pruned the superseded values of {count_of(log.records, 'record')} in the log.")
+    if log.left:
+        say(
+            f"The log of {', '.join(log.left)} keeps its superseded values, as a table would "
+            "change without them. If `warehouse plan` shows a change, apply it and prune again."
+        )
     if (kept := project.data / "warehouse.before-rebuild.duckdb").exists():
         say(f"data/{kept.name}, from release 0.1, is not pruned. Delete it once you can spare it.")
     in_dagster.record("prune")

@@ -40,6 +40,8 @@ class State:
     """For each table, the columns that may hold the stand-in for an erased person's key."""
     pruned_through: int = 0
     """The last batch whose trail has been pruned."""
+    pruned_columns: dict[str, list[str]] = field(default_factory=dict)
+    """For each source, the columns whose values have been pruned from some records."""
 
     @classmethod
     def read(cls, reader: Reader | None) -> "State":

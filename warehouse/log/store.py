@@ -70,7 +70,9 @@ def omittable(state: State, source: Source) -> tuple[str, ...]:
     return tuple(
         name
         for name, declared in source.schema.columns.items()
-        if source.unchanged or not declared.required or name in added_columns(state, source)
+        if source.unchanged
+        or not declared.required
+        or name in (*added_columns(state, source), *state.pruned_columns.get(source.name, ()))
     )
 
 
