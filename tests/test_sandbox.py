@@ -6,7 +6,16 @@ from dataclasses import dataclass, fields
 import pytest
 
 from tests.harness import source
-from warehouse import DeclarationError, Dimension, Fact, Postgres, Query, Reference, Warehouse
+from warehouse import (
+    Database,
+    DeclarationError,
+    Dimension,
+    Fact,
+    Postgres,
+    Query,
+    Reference,
+    Warehouse,
+)
 from warehouse.problems import WrongCall
 from warehouse.testing import COPIED, LEFT_BEHIND, Sandbox
 
@@ -43,6 +52,17 @@ def test_files_stand_in_for_every_source_and_the_project_is_left_alone(tmp_path,
     assert not folder.exists()
     assert set(tmp_path.rglob("*")) == before
     assert star.sources[0].database
+
+
+@pytest.mark.parametrize("origin", [{"database": Database("NO_URL", table="t")}, {"asset": "raw"}])
+def test_a_file_stands_in_for_an_extract(origin):
+    with Sandbox(
+        Warehouse(facts=[Fact("sales", source("sales", "id", **origin), key="id")])
+    ) as box:
+        for text in ("id\nA\nB", "id\nA\nB\nC"):
+            box.land("sales/1.csv", text)
+            assert box.load().status == "published"
+        assert box.rows("SELECT count(*) FROM fact_sales") == [(3,)]
 
 
 @pytest.mark.parametrize("kind", COPIED)

@@ -10,7 +10,6 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from tests.projects import Folder
 from warehouse.cli.init import init
 from warehouse.problems import WrongCall
 
@@ -80,13 +79,12 @@ def test_files_go_with_from(tmp_path):
             run(tmp_path / "new", *arguments)
 
 
-def test_the_workflow_s_test_passes_and_writes_no_data(tmp_path):
+def test_the_workflow_runs_the_project_s_test(tmp_path):
+    """`.ci/install-check` runs that test, as the workflow would."""
     run(tmp_path)
     workflow = yaml.safe_load((tmp_path / ".github/workflows/test.yml").read_text())
     assert workflow["jobs"]["test"]["steps"][-1] == {"run": "python -m pytest"}
-    shutil.rmtree(tmp_path / "landing")  # Git ignores it.
-    assert "1 passed" in Folder(tmp_path, parts=[]).run("pytest")
-    assert not (tmp_path / "data").exists()
+    assert "Sandbox(star)" in (tmp_path / "tests/test_star.py").read_text()
 
 
 @pytest.mark.parametrize(
