@@ -53,7 +53,9 @@ def state_of_loading(
     reading: Reading, project: Project, patterns: dict[str, str | None]
 ) -> dict[str, Any]:
     """The last batches, and the files that are pending, set aside or blocked."""
-    pending, set_aside = landed(reading.reader, Ledger.read(project, reading.reader), patterns)
+    ledger = Ledger.read(project, reading.reader)
+    pending, set_aside = landed(reading.reader, ledger, patterns)
+    ledger.remember_contents()  # Or each look would read the pending files again.
     newest = "WHERE status = 'published' ORDER BY batch_id DESC LIMIT 1"
     published = reading.select("batch_id finished_at", "quality.batch", newest)
     return {
