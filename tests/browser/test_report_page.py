@@ -1,12 +1,20 @@
 """The report as a browser shows it."""
 
+import shutil
+
+from assets import star
 from tests.browser.screens import WIDTHS, read
-from tests.projects import Folder
+from tests.harness import Site
+from tests.projects import REPOSITORY
+from warehouse.report import write_report
 
 
-def test_a_load_writes_it_with_the_tables_figures_and_it_fetches_nothing(tmp_path, page):
-    sample = Folder(tmp_path)
-    sample.warehouse("load")
+def test_the_samples_report_has_the_tables_figures_and_fetches_nothing(tmp_path, page):
+    shutil.copytree(REPOSITORY / "landing", tmp_path / "landing")
+    sample = Site(tmp_path)
+    sample.declare(star.dimensions, star.facts)
+    sample.attempt()
+    write_report(sample.project)
     report = (tmp_path / "data" / "report.html").as_uri()
     requests, complaints = [], []
     page.on("request", lambda request: requests.append(request.url))

@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import dagster as dg
+from dagster._core import remote_origin
+from dagster._core.scheduler import instigation
 
 from tests.durability.commands import run, without_dagster
 from tests.durability.star import ASSETS, Folder
@@ -29,6 +31,18 @@ star = Warehouse([patient], [claims, held])
 )
 
 
+def schedule_since_yesterday():
+    """The daily schedule has then missed one morning, which the daemon makes up for at once."""
+    location = remote_origin.RegisteredCodeLocationOrigin("assets")
+    repository = remote_origin.RemoteRepositoryOrigin(location, "__repository__")
+    return instigation.InstigatorState(
+        repository.get_instigator_origin("daily_quality"),
+        instigation.InstigatorType.SCHEDULE,
+        instigation.InstigatorStatus.DECLARED_IN_CODE,
+        instigation.ScheduleInstigatorData("0 6 * * *", time.time() - 25 * 3600),
+    )
+
+
 @contextmanager
 def daemon(folder):
     home = folder.data / "dagster"
@@ -36,6 +50,8 @@ def daemon(folder):
     (home / "dagster.yaml").write_text("telemetry:\n  enabled: false\n")
     variables = {k: v for k, v in os.environ.items() if not k.startswith("WAREHOUSE_")}
     program = Path(sys.executable).with_name("dagster-daemon")
+    with dg.DagsterInstance.from_config(str(home)) as instance:
+        instance.add_instigator_state(schedule_since_yesterday())
     with (
         dg.DagsterInstance.from_config(str(home)) as instance,
         (folder.root / "daemon.log").open("w") as log,
@@ -103,7 +119,13 @@ def test_files_load_themselves(tmp_path):
     [(key, plan)] = folder.rows(late)
     assert (plan, value("SELECT count(*) FROM quality.suspense")) == (None, 1)
 
+    report = folder.data / "report.html"
+    report.unlink(missing_ok=True)
     with daemon(folder) as instance:
+        until(report.exists)
+        assert "Readers see batch" in report.read_text()
+        [scheduled] = instance.get_runs()
+        assert scheduled.tags["dagster/schedule_name"] == "daily_quality"
         until(ticks)
         with copying(folder.write("claims", "2.csv", [])) as written:
             folder.write("patients", "2.csv", ["P3,gold,2025-01-01"])
@@ -118,6 +140,7 @@ def test_files_load_themselves(tmp_path):
             folder.land("blocked")  # It waits for the file before it, and then blocks both.
 
         until(lambda: value("SELECT count(*) FROM quality.batch WHERE status = 'blocked'"))
+        until(lambda: "Loading is blocked" in report.read_text())
         looked = ticks()
         until(lambda: ticks() >= looked + 3)
         assert runs() == ["late_dimensions", "new_deliveries"]

@@ -1,5 +1,6 @@
 """What the report says of warehouses in different states, and how it is written."""
 
+import lzma
 import re
 from datetime import datetime
 
@@ -7,11 +8,13 @@ import pytest
 from click.testing import CliRunner
 
 from tests.harness import source
+from tests.projects import REPOSITORY
 from tests.steward.pages import days_ago, declare, sales, words_of
 from warehouse import Audit, Dimension, Fact, HasRows, Query, Reference, seven_rules
 from warehouse.cli import here, in_dagster, warehouse
 from warehouse.pipeline import upkeep
 from warehouse.problems import WrongCall
+from warehouse.project import Project
 from warehouse.quality.quarantine import Correction, Selection
 from warehouse.report import search, write_report
 
@@ -225,3 +228,12 @@ def test_the_command_writes_where_it_is_told_but_never_over_data(site, command):
     for kept in (file, site.project.database):
         with pytest.raises(WrongCall):
             command("report", "--output", kept)
+
+
+def test_a_warehouse_of_format_1_has_a_report_before_it_is_migrated(tmp_path):
+    project = Project(tmp_path)
+    project.data.mkdir()
+    stored = (REPOSITORY / "tests" / "formats" / "1.duckdb.xz").read_bytes()
+    project.database.write_bytes(lzma.decompress(stored))
+    write_report(project)
+    assert "Readers see batch 2" in project.report.read_text()

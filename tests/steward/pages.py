@@ -5,6 +5,8 @@ import re
 import threading
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from http.client import HTTPConnection
+from urllib.parse import urlencode, urlsplit
 
 from tests.harness import source
 from warehouse import Dimension, Fact, Reference
@@ -34,6 +36,30 @@ def words_of(page):
     """What a page says, with a space between cells."""
     body = re.sub("</(td|th|b|p|h1|h2|small|span)>", " ", page.partition("<body>")[2])
     return re.sub(r" (?=[.,])", "", " ".join(html.unescape(re.sub("<[^>]*>", "", body)).split()))
+
+
+class Client:
+    def __init__(self, address):
+        self.address = urlsplit(address)
+
+    def ask(self, target, form=None, **headers):
+        """Returns the status and the text. A target without a query gets the token."""
+        connection = HTTPConnection(self.address.netloc, timeout=300)
+        target = target if "?" in target else f"{target}?{self.address.query}"
+        headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        connection.request("POST" if form else "GET", target, form and urlencode(form), headers)
+        self.response = connection.getresponse()
+        return self.response.status, self.response.read().decode()
+
+    def get(self, path, **given):
+        status, text = self.ask(f"{path}?{urlencode(given)}&{self.address.query}")
+        assert status == 200, text
+        return text
+
+    def confirming(self, page):
+        """The address that confirms the action of this page's first form."""
+        action = html.unescape(re.search('action="(/preview[^"]*)"', page)[1])
+        return action.replace("/preview", "/confirm")
 
 
 @contextmanager

@@ -1,42 +1,16 @@
 """What the page's server answers, and to whom."""
 
 import csv
-import html
 import io
 import re
 import subprocess
 import sys
-from http.client import HTTPConnection
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
 import pytest
 
 from tests.projects import Folder
-from tests.steward.pages import declare, sales, served, words_of
-
-
-class Client:
-    def __init__(self, address):
-        self.address = urlsplit(address)
-
-    def ask(self, target, form=None, **headers):
-        """Returns the status and the text. A target without a query gets the token."""
-        connection = HTTPConnection(self.address.netloc, timeout=300)
-        target = target if "?" in target else f"{target}?{self.address.query}"
-        headers = {name.replace("_", "-"): value for name, value in headers.items()}
-        connection.request("POST" if form else "GET", target, form and urlencode(form), headers)
-        self.response = connection.getresponse()
-        return self.response.status, self.response.read().decode()
-
-    def get(self, path, **given):
-        status, text = self.ask(f"{path}?{urlencode(given)}&{self.address.query}")
-        assert status == 200, text
-        return text
-
-    def confirming(self, page):
-        """The address that confirms the action of this page's first form."""
-        action = html.unescape(re.search('action="(/preview[^"]*)"', page)[1])
-        return action.replace("/preview", "/confirm")
+from tests.steward.pages import Client, declare, sales, served, words_of
 
 
 @pytest.fixture

@@ -43,7 +43,7 @@ def load_resource(graph: Graph, project: Project) -> dg.ResourceDefinition:
             context.log.warning(sentence)
         yield from serve(run, context)
         if run.is_settled and not run.options.dry_run:
-            run.do(write_report if run.options.watch else refresh_report, project)
+            run.do(write_report if run.options.watch else refresh_report, project, files)
 
     return load
 

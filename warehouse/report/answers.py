@@ -56,12 +56,13 @@ def state_of_loading(
     ledger = Ledger.read(project, reading.reader)
     pending, set_aside = landed(reading.reader, ledger, patterns)
     ledger.remember_contents()  # Or each look would read the pending files again.
+    listed = [source for source in patterns if not ledger.folder(source).failure]
     newest = "WHERE status = 'published' ORDER BY batch_id DESC LIMIT 1"
     published = reading.select("batch_id finished_at", "quality.batch", newest)
     return {
         "batches": batches.batches(reading, _BATCHES_SHOWN),
         "published": next(iter(published), None),
-        "blocked": batches.blockage(reading, pending, patterns),
+        "blocked": batches.blockage(reading, pending, listed),
         "pending": pending,
         "set_aside": set_aside,
     }

@@ -68,11 +68,10 @@ def rolled_back(reading: Reading, published: Row | None) -> list[Row]:
     return decisions(reading, f"WHERE action = 'rollback' {since} ORDER BY 1 DESC")
 
 
-def blockage(
-    reading: Reading, pending: Collection[str], file_sources: Collection[str]
-) -> Row | None:
+def blockage(reading: Reading, pending: Collection[str], listed: Collection[str]) -> Row | None:
     """Why the last load is blocked, unless what blocked it has since been taken away.
 
+    `listed` are the sources of which all pending files are known, as those of a database are not.
     A batch that takes no files, such as a fix, neither ends a blockage nor begins one.
     """
     last = next(iter(batches(reading, 1, condition="command IN ('load', 'rebuild')")), None)
@@ -82,7 +81,7 @@ def blockage(
     at_key_errors = not causes
     is_key_error = f"error_reason IN ({sql.literals(KEY_ERRORS)})"
     causes = causes or _causes(reading, f"batch_id = {last.batch_id} AND {is_key_error}")
-    gone = {f.name for f in last.files if f.source in file_sources} - set(pending)
+    gone = {f.name for f in last.files if f.source in listed} - set(pending)
     own = [file.name for file in last.files]
     causes_left = [c for c in causes if not gone.issuperset([c.file] if c.file else own or [""])]
     later = f"WHERE action = 'rollback' AND decided_at > {sql.literal(last.finished_at)}"
