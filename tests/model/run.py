@@ -13,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tests.model.histories.history import History
+from tests.model.histories.steps import run
 
 STEPS = 5
 
@@ -21,7 +22,7 @@ def result_of(seed, steps):
     with TemporaryDirectory() as folder:
         history, failure, start = History(seed, Path(folder)), None, time.process_time()
         try:
-            history.run(steps)
+            run(history, steps)
         except Exception as error:
             is_ours = isinstance(error, AssertionError)
             failure = str(error) if is_ours else traceback.format_exc()

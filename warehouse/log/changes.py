@@ -54,7 +54,10 @@ class Changes:
     def next_instant(self) -> datetime:
         """The time of the batch's next delivery, which is later than that of any other."""
         if self._last_instant is None:
-            last = self.session.value("SELECT max(instant) FROM ledger.delivery")
+            # No rollback forgets a move, so a wrong clock must not last through one.
+            last = self.session.value(
+                "SELECT max(instant) FROM ledger.delivery WHERE same_as IS NULL"
+            )
             self._last_instant = last or datetime.min
         self._last_instant = max(self.now, self._last_instant + timedelta(milliseconds=1))
         return self._last_instant

@@ -9,7 +9,7 @@ from posixpath import basename
 
 from tests.model.histories import records
 from tests.model.rule.gate import screened
-from tests.model.rule.log import Delivery
+from tests.model.rule.log import Delivery, Record
 from tests.model.rule.order import BY_PATH
 
 _WORDS = ["north", "south", "east", "west", "late", "extra", "final", "again", "other", "more"]
@@ -22,6 +22,7 @@ class File:
     number: int
     path: str
     day: date
+    header: tuple
     rows: list = field(default_factory=list)
     text: str = ""
     modified: int = 0
@@ -59,15 +60,29 @@ class Landing:
         ]
 
     def delivery(self, file):
-        header, *lines = file.text.splitlines()
-        found = [self.record(n, header, line, file.day) for n, line in enumerate(lines, 2)]
-        given = file.number, file.path, file.text, file.day, file.modified, found
-        return Delivery(self.name, *given)
+        delivery = Delivery(
+            self.name, file.number, file.path, file.text, file.day, file.modified, []
+        )
+        for line, text in enumerate(file.text.splitlines()[1:], 2):
+            delivery.records.append(self.record(delivery, Record(line, text, {})))
+        return delivery
 
-    def record(self, number, header, line, day):
-        fields = dict(zip(header.split(","), line.split(","), strict=True))
-        fields |= {"changed": day.isoformat()} if self.table.snapshot == "dated" else {}
-        return screened(self.table, self.history.least, number, line, fields)
+    def record(self, delivery, old, text=None):
+        """A record as today's screens see it, perhaps with another text."""
+        fields = dict(zip(delivery.header, (text or old.text).split(","), strict=True))
+        fields |= {"changed": str(delivery.day)} if self.table.snapshot == "dated" else {}
+        return screened(self.table, self.history.least, old.line, text or old.text, fields)
+
+    def note_load(self, batch):
+        for file in self.files:
+            file.has_moved = False
+            if file.number in {delivery.file for delivery in batch.deliveries}:
+                file.set_aside.clear()
+
+    def note_rollback(self, delivery):
+        file = next(file for file in self.files if file.number == delivery.file)
+        file.set_aside.add(delivery.text)
+        file.is_frozen |= file.path != delivery.path
 
     def act(self):
         """Do one thing to the folder."""
@@ -96,13 +111,15 @@ class Landing:
         others = [row for file in self.files for row in file.rows]
         rows = records.new_rows(self.random, self.table, others)
         is_cut = rows and len(rows[-1]["name"]) == 2 and self.random.random() < 0.2
-        self._write(self._new_file(), rows, self._text(rows)[: -2 if is_cut else None])
+        leaves_out = self.random.choice(["note", None])
+        file = self._new_file(tuple(c for c in self.table.delivered if c != leaves_out))
+        self._write(file, rows, _text(file, rows)[: -2 if is_cut else None])
 
     def resend(self, file):
         """The same records under a new name, perhaps in other bytes."""
         rows = self.random.choice([file.rows, file.rows[::-1]])
-        text = self._text(rows).replace("\n", self.random.choice(["\n", "\r\n"]))
-        self._write(self._new_file(), rows, text)
+        text = _text(file, rows).replace("\n", self.random.choice(["\n", "\r\n"]))
+        self._write(self._new_file(file.header), rows, text)
 
     def rewrite(self, file):
         self._write(file, records.edited(self.random, self.table, file.rows))
@@ -142,29 +159,32 @@ class Landing:
         file.path, file.has_moved = path, True
         file.is_frozen |= self.table.naming in BY_PATH or bool(file.set_aside)
 
-    def _new_file(self):
+    def _new_file(self, header):
         number = len(self.files)
         day = date(2025, 2, self.days[number])
+        if self.table.naming == "parts" and self.files and self.random.random() < 0.5:
+            day = self.random.choice(self.files).day
         name = {
+            "parts": f"{day}/part-{number}",
             "numbers": number + 8,
             "dates": day,
             "day first": f"{day:%d-%m-%Y}",
             "name": f"take{day.day}",
         }.get(self.table.naming, _WORDS[number])
-        self.files.append(File(next(_NUMBERS), f"{name}.csv", day))
+        self.files.append(File(next(_NUMBERS), f"{name}.csv", day, header))
         return self.files[-1]
 
-    def _text(self, rows):
-        columns = self.table.delivered
-        lines = [columns, *([row.get(column, "") for column in columns] for row in rows)]
-        return "".join(",".join(line) + "\n" for line in lines)
-
     def _write(self, file, rows, text=None):
-        text = text or self._text(rows)
+        text = text or _text(file, rows)
         if text == file.text:
             return
         file.rows, file.text, file.modified = rows, text, next(_NUMBERS)
         self.history.note(f"write {self.name}/{file.path}: {text!r}")
-        self.folder.mkdir(parents=True, exist_ok=True)
+        (self.folder / file.path).parent.mkdir(parents=True, exist_ok=True)
         (self.folder / file.path).write_bytes(text.encode())
         os.utime(self.folder / file.path, (1_700_000_000 + file.modified,) * 2)
+
+
+def _text(file, rows):
+    lines = [file.header, *([row.get(column, "") for column in file.header] for row in rows)]
+    return "".join(",".join(line) + "\n" for line in lines)

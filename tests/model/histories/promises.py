@@ -51,3 +51,21 @@ def counts_are_true(table, counts, before, after, stars):
         changed = (new - old).total()
     counted = counts.loaded + counts.released + counts.moved + counts.revised
     assert changed <= counted, f"{changed} changed, but {counts}"
+
+
+def plan_is_true(table, plan, before, found):
+    """The rows that a plan counts, and its sums, are those that its batch then published."""
+    after = found[table.name]
+    planned = plan.tables.get(f"{PREFIXES[table.kind]}_{table.name}")
+    common = [c for c in (before or after or [{}])[0] if c in (after or before or [{}])[0]]
+    old, new = (Counter(tuple(row[c] for c in common) for row in rows) for rows in (before, after))
+    if not planned:
+        assert old == new, f"the plan leaves out {table.name}"
+        return
+    assert planned.added - planned.removed == len(after) - len(before), planned
+    is_filled = before and after and before[0].keys() != after[0].keys()
+    entering = (new - old).total()
+    assert entering <= planned.added + planned.changed <= (len(after) if is_filled else entering)
+    for column, sums in planned.sums.items():
+        real = [sum(row.get(column) or 0 for row in rows) for rows in (before, after)]
+        assert [one or 0 for one in sums] == real, f"{column} sums to {real}, but {planned}"

@@ -33,18 +33,15 @@ def read(site, tables):
         }
 
 
-def compare(found, expected, forgotten):
-    """`forgotten` are the records that have left quarantine by an operator's decision."""
+def compare(found, expected):
     for name, table in expected.tables.items():
         wanted = [_expected(expected, table, row) for row in expected.rows[name]]
         assert_same(name, [_found(found, table, row) for row in found[name]], wanted)
-    quarantine = [
-        (name, statement.listed[0].path, statement.listed[1].line)
-        for name, source in expected.sources.items()
-        for statement in source.quarantine()
-        if statement.listed[1] not in forgotten
-    ]
-    assert_same("quarantine", [tuple(row.values()) for row in found["quarantine"]], quarantine)
+    quarantine = [(d.source, d.path, record.line) for d, record in expected.quarantine()]
+    listed = [tuple(row.values()) for row in found["quarantine"]]
+    if any(table.reads for table in expected.tables.values()):  # Each table lists its own.
+        listed, quarantine = set(listed), set(quarantine)
+    assert_same("quarantine", listed, quarantine)
     suspense = [name for name, waiting in expected.suspense.items() for _ in waiting]
     assert_same("suspense", [row["source"] for row in found["suspense"]], suspense)
 

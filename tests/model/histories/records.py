@@ -13,6 +13,7 @@ _VALUES = {
     "ref": [*"ABC" * 3, "D", "E", "G", "", NO_MEMBER],
     "day": ["2025-02-01", "2025-02-15", "2025-03-02", "2025-03-03", "2025-03-20"],
     "changed": [*["2025-01-01", "2025-02-01", "2025-02-20"] * 5, "2025-03-03", "2025-03-04", "?"],
+    "note": ["m", "n", ""],
     "seq": [*"112"],
     "ends": ["", "", "2025-01-31", "2025-02-10", "2025-03-04"],
     "op": [*"UUUD"],
@@ -35,7 +36,7 @@ def new_rows(random, table, others):
     ]
     if random.random() < 0.6:
         identity = [c for c in (*table.key, *table.changed_at) if c in table.delivered]
-        rows = {tuple(row[c] for c in identity or row): row for row in rows}.values()
+        rows = {tuple(row.get(c) for c in identity or row): row for row in rows}.values()
     return list(rows)
 
 

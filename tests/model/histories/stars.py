@@ -40,7 +40,8 @@ def _dimension(random, name, parent):
     if parent == name:
         table = replace(table, not_found=random.choice(["placeholder", "unknown"]))
     if kind in ("snapshot", "dated"):
-        table = replace(table, snapshot=kind, naming="dates" if kind == "dated" else table.naming)
+        naming = random.choice(["dates", "parts"]) if kind == "dated" else table.naming
+        table = replace(table, snapshot=kind, naming=naming)
     elif "ends" not in columns:
         table = replace(table, **_sparse(random))
     type2 = random.choice([(), *[("size",)] * 4, ("size", "ref") if parent else ("size", "name")])
@@ -60,7 +61,38 @@ def random_fact(random, dimension, name="sales"):
         timed = [["changed"], ["changed", "op"], ["changed", "seq", "op"]]
         columns += ["born", *random.choice([["op"], *timed])]
         settings |= _sparse(random) | {"keep_first": random.choice([(), (), ("born",)])}
-    return Table(name, "fact", (*columns, "name"), **settings)
+    table = Table(name, "fact", (*columns, "name"), **settings)
+    return replace(table, factor=2) if _is_plain(table) and random.random() < 0.3 else table
+
+
+def changed(random, tables):
+    """The name of a change to the declarations, and the tables after it."""
+    *others, table = random.choice([tables, tables[:1]])
+    rest, choices = tables[len(others) + 1 :], {}
+    if any(one.reads for one in tables):
+        return None, tables
+    if table.key and "note" not in table.columns and table.kind != "bridge" and not table.factor:
+        choices["new column"] = [replace(table, columns=("note", *table.columns))]
+    if table.kind == "dimension" and "name" not in table.type2:
+        choices["type 1 to type 2"] = [replace(table, type2=(*table.type2, "name"))]
+    if table.kind == "fact" and "reject" not in (table.not_found, table.null):
+        alone = {"refers_to": None, "not_found": "placeholder", "factor": None, "without": None}
+        choices["new table"] = [table, replace(table, name="again", reads=table.name, **alone)]
+    if table.kind == "fact" and _is_plain(table):
+        choices["formula"] = [replace(table, factor=(table.factor or 1) + 1)]
+        if table.factor:
+            choices["filter"] = [replace(table, without=1 if table.without == 2 else 2)]
+        if table.key and "day" in table.columns and "op" not in table.columns:
+            key = ("id", "day") if table.key == ("id",) else ("id",)
+            choices["key"] = [replace(table, key=key)]
+    change = random.choice(list(choices) or [None])
+    return change, (*others, *choices.get(change, [table]), *rest)
+
+
+def _is_plain(table):
+    """Whether a Query between the source and the fact would leave each record its meaning."""
+    is_merged = table.partial or table.unchanged or table.keep_first or "basket" in table.columns
+    return not is_merged and table.duplicates == "reject" and "note" not in table.columns
 
 
 def _bridge(random):
@@ -116,6 +148,7 @@ def _declared(table, made, least):
         from_path={"changed": r"\d{4}-\d\d-\d\d"} if table.snapshot == "dated" else {},
         **grain if table.factor else {},
     )
+    source = made[table.reads].source.sources[0] if table.reads else source
     if table.factor:
         where = f"WHERE size IS DISTINCT FROM {table.without}" if table.without else ""
         query = f"SELECT *, size * {table.factor} AS total FROM {table.name} {where}"
@@ -149,6 +182,7 @@ def _schema(columns, key, least):
                 TYPES.get(column, str),
                 pa.Check.ge(least) if column == "size" else None,
                 nullable=column in NULLABLE and column not in key,
+                required=column != "note",
             )
             for column in columns
         }

@@ -82,9 +82,17 @@ def _by_changed_at(table, accepted, waits):
     if withdrawn_at and changes:
         last = max(_midnight(statement.record.values["changed"]) for statement in standing)
         changes.append(Change(max(withdrawn_at, last + _TICK), None, is_deletion=True))
-    elif heard and heard[-1].record.is_deletion and lived == {changes[-1].at}:
-        changes[-1].at = max(heard[-1].at, changes[-1].at + _TICK)
+    elif len(lived) == 1 and changes[-1].at in lived:
+        _postpone_deletions(changes, heard)
     return _with_ends(changes) if "ends" in table.columns else changes
+
+
+def _postpone_deletions(changes, statements):
+    """Deletions that would leave a member no live version date from their loads."""
+    last = max(number for number, change in enumerate(changes) if not change.is_deletion)
+    at = changes[last].at + _TICK
+    for change, statement in zip(changes[last + 1 :], statements[last + 1 :], strict=True):
+        change.at = at = max(at, statement.at)
 
 
 def _with_ends(changes):

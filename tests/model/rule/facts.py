@@ -47,7 +47,7 @@ def row_of(table, changes):
         if record.is_deletion or statement.is_absence:
             row = None
             continue
-        before = row.values if row else dict.fromkeys(table.shown)
+        before = row.values if row else dict.fromkeys(record.values)
         kept = {
             column: before[column]
             for column, value in record.values.items()
@@ -65,7 +65,7 @@ def check_weights(table, rows):
     for row in rows:
         totals[row.values["basket"]] += row.values["weight"]
     if set(totals.values()) - {1}:
-        raise Blocked("WeightNotOne", table.name)
+        raise Blocked("WeightNotOne", table.source)
 
 
 def _restated(table, source):

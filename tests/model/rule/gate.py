@@ -1,6 +1,7 @@
 """What the screens say of a record when it arrives, and why a batch may not be published."""
 
 from collections import Counter
+from dataclasses import replace
 from datetime import date
 from itertools import pairwise, permutations
 
@@ -9,13 +10,13 @@ from tests.model.rule.order import can_order
 from tests.model.rule.star import star
 
 TYPES = {"size": int, "seq": int, "weight": float, "day": date, "changed": date, "ends": date}
-NULLABLE = ("size", "name", "born", "ref", "ends")
+NULLABLE = ("size", "name", "born", "ref", "ends", "note")
 ACCEPTABLE = ("MassDeletion",)
 
 
 def screened(table, least, line, text, fields):
     """`least` is the smallest size that passes. A deletion needs only its key and its order."""
-    values, failed = dict.fromkeys(table.columns, UNSAID), set()
+    values, failed = dict.fromkeys([*table.columns, "note"], UNSAID), set()
     for column, field in fields.items():
         kind = TYPES.get(column, str)
         try:
@@ -36,14 +37,50 @@ def screened(table, least, line, text, fields):
     return record
 
 
-def reject_unplaceable(tables, log, arriving):
-    """Reject each arriving record whose reference says so. `arriving` has each table's records."""
+def judge_arrivals(tables, log):
+    """Complete the verdicts of the last batch, with those that look beyond the record."""
+    *earlier, batch = log
+    arriving = [(delivery, record) for delivery in batch.deliveries for record in delivery.records]
+    arriving += [(delivery, record) for (delivery, _), record in batch.rescreened.items()]
+    for delivery in batch.deliveries:
+        _keep_decisions(delivery, earlier, batch)
     for number, table in enumerate(tables):
         parents = star(tables[:number], log) if table.not_found == "reject" else None
-        for record in arriving.get(table.name, ()) if table.refers_to else ():
-            is_null = record.values["ref"] is None and not (record.is_deletion or table.partial)
-            if (is_null and table.null == "reject") or (parents and parents.lacks(table, record)):
-                record.is_rejected = True
+        for delivery, record in arriving if table.refers_to else ():
+            if delivery.source == table.source and not record.is_deletion:
+                is_null = record.values["ref"] is None and not table.partial
+                record.is_rejected |= is_null and table.null == "reject"
+                record.is_rejected |= bool(parents and parents.lacks(table, record))
+
+
+def _keep_decisions(new, earlier, batch):
+    """A line that a rewritten file only repeats stays fixed or dismissed."""
+    versions = [d for one in earlier for d in one.deliveries if d.file == new.file]
+    repeats = list(new.records)
+    for old in versions[-1].records if versions else ():
+        if not (repeat := next((r for r in repeats if r.text == old.text), None)):
+            continue
+        repeats.remove(repeat)
+        was, now = (versions[-1], old.line), (new, repeat.line)
+        for one in earlier:
+            if was in one.fixed:
+                batch.fixed.add(now)
+                batch.rescreened[now] = replace(one.rescreened[was], line=repeat.line)
+            if was in one.dismissed:
+                batch.dismissed.add(now)
+                repeat.is_rejected = True
+
+
+def alters_rows(before, after):
+    """Whether new declarations give other values in a column that is published."""
+
+    def rows(found, table):
+        return Counter(
+            (*(row.values[column] for column in table.shown), getattr(row, "start", None))
+            for row in found.rows[table.name]
+        )
+
+    return any(rows(before, table) != rows(after, table) for table in before.tables.values())
 
 
 def objections(before, after, batch):
@@ -58,7 +95,7 @@ def objections(before, after, batch):
             "MassDeletion": _deletes_most(before, after, name)
             or (table.snapshot and _lacks_most(source, new)),
         }
-        yield from (Blocked(reason, name) for reason, holds in found.items() if holds)
+        yield from (Blocked(reason, table.source) for reason, holds in found.items() if holds)
 
 
 def live(found, name):
@@ -119,13 +156,14 @@ def _deletes_most(before, after, name):
 
 def _lacks_most(source, new):
     """Whether a new snapshot lacks more than half of what the one before it lists."""
-    for earlier, later in pairwise(source.times):
-        listed = {s.key for s in source.listings[earlier] if not s.is_absence}
+    for earlier, later in pairwise(source.snapshots):
+        parts = source.snapshots[earlier]
+        listed = {s.key for part in parts for s in source.listings[part] if not s.is_absence}
         lacked = [
             s
             for s in source.listings[later]
             if s.is_absence and s.is_accepted and s.delivery is later and s.key in listed
         ]
-        if later in new and len(lacked) * 2 > len(earlier.records):
+        if later in new and len(lacked) * 2 > sum(len(part.records) for part in parts):
             return True
     return False

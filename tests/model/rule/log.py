@@ -19,6 +19,7 @@ class Table:
     ref, day       the reference, and a fact's date
     changed, seq   when the record took effect, and what breaks a tie
     op, ends       "D" for a deletion, and the last day of a version
+    note           a column that a file may leave out
     """
 
     name: str
@@ -38,10 +39,16 @@ class Table:
     refers_to: str | None = None
     not_found: str = "placeholder"
     null: str = "unknown"
+    reads: str | None = None
+    """The table whose source it shares, if it has none of its own."""
     factor: int | None = None
     """With this the table has a Query, which adds the column `total = size * factor`."""
     without: int | None = None
     """The size that the Query's WHERE leaves out."""
+
+    @property
+    def source(self):
+        return self.reads or self.name
 
     @property
     def changed_at(self):
@@ -87,16 +94,22 @@ class Delivery:
     records: list
     copies: "Delivery | None" = None
 
+    @property
+    def header(self):
+        return self.text.splitlines()[0].split(",")
+
 
 @dataclass(eq=False)
 class Batch:
     now: datetime
     deliveries: list = field(default_factory=list)
-    replayed: dict = field(default_factory=dict)
-    """For each record that was screened again or fixed, what it is now."""
+    rescreened: dict = field(default_factory=dict)
+    """For a delivery and a line that was replayed or fixed, the record that it is now."""
+    fixed: set = field(default_factory=set)
+    dismissed: set = field(default_factory=set)
     resolved: dict = field(default_factory=dict)
     """For a dimension and a placeholder's key, the member that it means, or None for nobody."""
-    dismissed: set = field(default_factory=set)
+    is_pruned: bool = False
 
 
 class Blocked(Exception):

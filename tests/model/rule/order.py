@@ -17,7 +17,7 @@ def in_order(table, log):
         (delivery, batch.now)
         for batch in log
         for delivery in batch.deliveries
-        if delivery.source == table.name and not delivery.copies
+        if delivery.source == table.source and not delivery.copies
     ]
     if table.naming in BY_PATH:
         loaded.sort(key=lambda pair: pair[0].day)
@@ -49,7 +49,7 @@ def original_of(table, new, published, arriving):
 
     A file that comes back under another date says that a key's values have returned.
     """
-    is_dated = table.naming in BY_PATH
+    is_dated = table.naming in ("dates", "day first")
     held = {delivery.file: delivery for delivery in published}
     if table.kind == "dimension" or (table.key and is_dated) or new.file in held:
         return None
@@ -63,8 +63,7 @@ def original_of(table, new, published, arriving):
 
 
 def _content(delivery):
-    header = delivery.text.splitlines()[0]
-    return header, Counter(record.text for record in delivery.records)
+    return delivery.header, Counter(record.text for record in delivery.records)
 
 
 def _parts(path):

@@ -20,6 +20,13 @@ class Star:
     """The rows of each fact, and the versions of each dimension."""
     aliases: dict = field(default_factory=dict)
     suspense: dict = field(default_factory=dict)
+    forgotten: set = field(default_factory=set)
+    """Each delivery and line that has been dismissed or pruned."""
+
+    def quarantine(self):
+        """Each delivery and record that waits there."""
+        listed = {one.listed for source in self.sources.values() for one in source.quarantine()}
+        return {(d, record) for d, record in listed if (d, record.line) not in self.forgotten}
 
     def members(self, name):
         return {row.values["id"] for row in self.rows[name] if not row.is_placeholder}
@@ -45,6 +52,10 @@ class Star:
 def star(tables, log):
     """A dimension comes before the tables that refer to it."""
     found = Star({table.name: table for table in tables})
+    for batch in log:
+        found.forgotten |= batch.dismissed
+        if batch.is_pruned:
+            found.forgotten |= {(d, r.line) for d in batch.deliveries for r in d.records}
     for table in tables:
         source = found.sources[table.name] = Source(table, log)
 

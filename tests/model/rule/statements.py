@@ -45,23 +45,24 @@ class Source:
 
     def __init__(self, table, log):
         self.table, self.times = table, in_order(table, log)
-        self.replayed = {old: new for batch in log for old, new in batch.replayed.items()}
+        self.rescreened = {at: record for batch in log for at, record in batch.rescreened.items()}
+        self.snapshots = _snapshots(table, self.times)
         self.statements, self.listings, self.previous = [], {}, {}
-        own = [d for batch in log for d in batch.deliveries if d.source == table.name]
+        own = [d for batch in log for d in batch.deliveries if d.source == table.source]
         self.keys = {self._key(r) for delivery in self.times for r in self._records(delivery)}
-        copied = {delivery.copies for delivery in own}
+        self.copied = {delivery.copies for delivery in own}
         latest, slots = {}, {}
         for delivery in (d for d in own if not d.copies):
             before = self.previous[delivery] = latest.get(delivery.file)
             slots[delivery] = self._read(delivery, slots.get(before, {}))
             self.listings[delivery] = list(slots[delivery].values())
-            if before and before not in copied:
+            if before and before not in self.copied:
                 self._rewrite(before, delivery)
             latest[delivery.file] = delivery
         self.statements.sort(key=lambda statement: statement.at)
 
     def _records(self, delivery):
-        return [self.replayed.get(record, record) for record in delivery.records]
+        return [self.rescreened.get((delivery, r.line), r) for r in delivery.records]
 
     def _key(self, record):
         return tuple(record.values[column] for column in self.table.key)
@@ -73,9 +74,9 @@ class Source:
             return ("text", record.text)
         return (*named, record.is_deletion and bool(table.changed_at))
 
-    def _absences(self, delivery, records):
+    def _absences(self, delivery):
         """A snapshot says of each member that it lacks that it has gone, if it can be trusted."""
-        listed = {self._key(record) for record in records}
+        listed = {self._key(r) for part in self.snapshots[delivery] for r in self._records(part)}
         blank = dict.fromkeys(self.table.columns)
         blank |= {"changed": delivery.day} if self.table.snapshot == "dated" else {}
         return [
@@ -87,7 +88,7 @@ class Source:
         """The statement of each record, by its subject and its number among those of one."""
         table, records = self.table, self._records(delivery)
         records = records[::-1] if table.duplicates == "last" else records
-        records += self._absences(delivery, records) if table.snapshot else []
+        records += self._absences(delivery) if delivery in self.snapshots else []
         numbers, found = defaultdict(int), {}
         unreadable = {
             old.listed[1].line: old for old in before.values() if old.subject[0] == "text"
@@ -120,9 +121,9 @@ class Source:
             if old.delivery.file != before.file or old in now:
                 continue
             is_lost_now = old in self.listings[before]
-            if not (is_lost_now or old.is_replaced):
+            old.is_replaced |= is_lost_now
+            if any(old in self.listings.get(original, ()) for original in self.copied):
                 continue  # A copy of the file still holds it.
-            old.is_replaced = True
             if is_lost_now and after.text.startswith(before.text):
                 self.statements.remove(old)  # It was the broken end of an unfinished upload.
             elif self.table.rewritten == "replace" and not old.ended:
@@ -148,16 +149,25 @@ class Source:
     def _is_answered(self, one):
         if not one.key or None in one.key:
             return one.is_replaced
-        delivery = one.listed[0]
-        for other in self.by_key()[one.key]:
-            is_related = one.subject[0] == "text" or other.subject[:-1] == one.subject[:-1]
-            later = other.listed[0]
-            if not is_related or other.is_absence or later is delivery:
-                continue
-            is_relisted = later.file == delivery.file and self.times[later] > self.times[delivery]
-            if other.at > one.at or is_relisted:
-                return True
-        return False
+        delivery, time = one.listed[0], self.times[one.listed[0]]
+        related = [s for s in self.by_key()[one.key] if not s.is_absence]
+        if one.subject[0] != "text":
+            related = [s for s in related if s.subject[:-1] == one.subject[:-1]]
+        listings = [statement.listed[0] for statement in related]
+        is_relisted = any(d.file == delivery.file and self.times[d] > time for d in listings)
+        return is_relisted or related[-1].at not in (one.at, time)
+
+
+def _snapshots(table, times):
+    """The parts of each snapshot, by the last of them. Files of one date are parts of one."""
+    found = {}
+    for delivery in times if table.snapshot else ():
+        parts = {d.file: d for d in times if d.day == delivery.day}
+        if len(parts) == 1:
+            found[delivery] = [delivery]
+        elif delivery is max(parts.values(), key=times.get):
+            found[delivery] = list(parts.values())
+    return found
 
 
 def _says(record):
