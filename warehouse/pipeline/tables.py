@@ -1,7 +1,7 @@
 """Bring one table up to date: derive the rows of some keys, and store how they differ."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from warehouse import progress, sql
@@ -22,7 +22,7 @@ from warehouse.quality.waiting import SUSPENSE
 from warehouse.records import ABSENT, LEFT_OUT, REJECT, UNJOINED
 from warehouse.star.dimensions import dimensions
 from warehouse.star.facts import facts
-from warehouse.star.facts.groups import whole_groups
+from warehouse.star.facts.groups import restated, whole_groups
 from warehouse.star.references.lookup import Lookup, turned_away
 from warehouse.star.references.placing import Placing
 from warehouse.star.references.rekeying import MemberChanges, move_rows
@@ -84,6 +84,8 @@ def load_table(
         open_sources = [name for name, one in plan.supplies.items() if one.left_out == "blocks"]
         failures = deliveries.left_out_corrections(batch, target, intake.records, open_sources)
         batch.findings.report(place_of(target), failures)
+    if isinstance(table, Fact) and target.grain.has_groups:
+        intake = replace(intake, records=restated(batch, table, intake.records))
     held, released = _suspend(batch, target, feed, lookups, intake)
     load = _load_dimension if isinstance(table, Dimension) else _load_fact
     members, deleted, size = load(batch, target, feed, lookups, intake, held, released)

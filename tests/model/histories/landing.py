@@ -90,6 +90,7 @@ class Landing:
         there = [file for file in self.files if file.is_there]
         copies = {delivery.file for delivery in self.published() if delivery.copies}
         open_ = [f for f in there if not (f.is_frozen or f.has_moved or f.number in copies)]
+        open_ *= self.table.snapshot != "timed"  # The contract leaves open what that would mean.
         settled = [file for file in there if file not in pending and not file.has_moved]
         choices = [(self.deliver, None)] * 6 * (len(self.files) < _FILES)
         for action, files, weight in [
@@ -110,6 +111,8 @@ class Landing:
     def deliver(self, _=None):
         others = [row for file in self.files for row in file.rows]
         rows = records.new_rows(self.random, self.table, others)
+        if self.table.snapshot == "timed":
+            rows = list({row["id"]: row for row in rows}.values())
         is_cut = rows and len(rows[-1]["name"]) == 2 and self.random.random() < 0.2
         leaves_out = self.random.choice(["note", None])
         file = self._new_file(tuple(c for c in self.table.delivered if c != leaves_out))

@@ -31,15 +31,19 @@ def random_star(random):
 
 def _dimension(random, name, parent):
     kind = random.choice(["plain", "plain", "timed", "timed", "feed", "timed feed", "snapshot"])
-    kind = random.choice(["snapshot", "dated"]) if random.random() < 0.15 else kind
+    kind = random.choice(["snapshot", "dated", "timed snapshot"]) if random.random() < 0.2 else kind
     columns = ["id", "size", "born", *["ref"] * bool(parent), *["op"] * ("feed" in kind)]
-    if "timed" in kind:
+    if kind == "timed snapshot":
+        columns += ["changed"]
+    elif "timed" in kind:
         columns += ["changed", *random.choice([[], [], [], ["seq"], ["ends"]])]
     table = Table(name, "dimension", (*columns, *["changed"] * (kind == "dated"), "name"))
     table = replace(table, **_delivery(random), **_reference(random, parent))
     if parent == name:
         table = replace(table, not_found=random.choice(["placeholder", "unknown"]))
-    if kind in ("snapshot", "dated"):
+    if kind == "timed snapshot":
+        table = replace(table, snapshot="timed")
+    elif kind in ("snapshot", "dated"):
         naming = random.choice(["dates", "parts"]) if kind == "dated" else table.naming
         table = replace(table, snapshot=kind, naming=naming)
     elif "ends" not in columns:

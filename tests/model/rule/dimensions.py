@@ -30,7 +30,8 @@ class Version:
 def versions(table, statements, waits, now):
     """`waits` says whether a statement is in suspense, and `now` is the time of the last load."""
     accepted = [statement for statement in statements if statement.is_accepted]
-    changes = (_by_changed_at if table.changed_at else _by_delivery)(table, accepted, waits)
+    changes_of = _by_changed_at if table.changed_at else _by_delivery
+    changes = (_by_newest if table.snapshot == "timed" else changes_of)(table, accepted, waits)
     horizon = _midnight(now.date() + timedelta(1))
     states = _states(table, changes)
     if not states:
@@ -87,6 +88,23 @@ def _by_changed_at(table, accepted, waits):
     return _with_ends(changes) if "ends" in table.columns else changes
 
 
+def _by_newest(table, accepted, waits):
+    """The newest snapshot is the truth from its date on, which is in its path or of its load."""
+    changes = []
+    for statement in accepted:
+        is_dated = table.naming in ("dates", "day first")
+        taken = _midnight(statement.delivery.day) if is_dated else statement.at
+        changes = [change for change in changes if change.at <= taken]
+        new = _change(table, statement, taken)
+        if waits(statement) or (changes and changes[-1].values == new.values):
+            continue
+        if not statement.is_absence:
+            stated = _midnight(new.values["changed"])
+            new.at = stated if not changes or stated > changes[-1].at else taken
+        changes.append(new)
+    return changes
+
+
 def _postpone_deletions(changes, statements):
     """Deletions that would leave a member no live version date from their loads."""
     last = max(number for number, change in enumerate(changes) if not change.is_deletion)
@@ -109,8 +127,8 @@ def _with_ends(changes):
 
 def _change(table, statement, at):
     if statement.is_absence:
-        dated = {c: statement.record.values[c] for c in table.changed_at}
-        return Change(at, dated or None, is_deletion=True)
+        day = statement.record.values.get("changed")
+        return Change(at, day and {"changed": day}, is_deletion=True)
     return Change(at, statement.record.values, statement.record.is_deletion)
 
 

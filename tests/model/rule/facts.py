@@ -73,14 +73,10 @@ def _restated(table, source):
     keys = {statement.key for statement in source.statements if statement.is_accepted}
     places = {}
     for delivery, listed in source.listings.items():
-        previous = source.previous[delivery]
         for basket in {statement.key[0] for statement in listed} - {None}:
             lines = [s for s in listed if s.key[0] == basket]
-            before = [s for s in source.listings.get(previous, ()) if s.key[0] == basket]
-            at = max([places.get((previous, basket), lines[0].at), *(s.at for s in lines)])
-            if {s.key for s in before if s.is_accepted} - {s.key for s in lines}:
-                at = source.times[delivery]
-            places[delivery, basket] = at
+            at = max(places.get((delivery.file, basket), lines[0].at), *(s.at for s in lines))
+            places[delivery.file, basket] = at
             if _is_whole(table, lines) and not any(s.ended for s in lines):
                 yield from (replace(s, at=at) for s in lines if s.is_accepted)
                 for key in {key for key in keys if key[0] == basket} - {s.key for s in lines}:

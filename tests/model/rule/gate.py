@@ -1,6 +1,6 @@
 """What the screens say of a record when it arrives, and why a batch may not be published."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from datetime import date
 from itertools import pairwise, permutations
@@ -108,18 +108,22 @@ def live(found, name):
 
 def _has_unknown_order(table, source, new):
     for statements in source.by_key().values():
-        same = [s for s in statements if s.stands]
-        same.sort(key=lambda statement: () if table.snapshot else statement.subject)
-        for pair in pairwise(same):
-            one, other = pair
-            if (
-                all(s.delivery in new and s.at == source.times[s.delivery] for s in pair)
-                and (table.snapshot or one.subject == other.subject)
-                and one.record.values != other.record.values
-                and not can_order(table, one.delivery, other.delivery)
-            ):
-                return True
+        same = defaultdict(list)
+        for one in statements:
+            if one.stands and one.delivery in new and one.at == source.times[one.delivery]:
+                same[table.snapshot or one.subject].append(one)
+        for ties in same.values():
+            for one, other in [*pairwise(ties), *((one, ties[-1]) for one in ties)]:
+                is_open = not can_order(table, one.delivery, other.delivery)
+                if is_open and one.delivery is not other.delivery and _disagree(table, one, other):
+                    return True
     return False
+
+
+def _disagree(table, one, other):
+    """Partial records disagree only where both give a value."""
+    pairs = ((one.record.values.get(c), other.record.values.get(c)) for c in table.columns)
+    return any(a != b and not (table.partial and {a, b} & {None, UNSAID}) for a, b in pairs)
 
 
 def _is_rewritten(source, new):

@@ -51,6 +51,11 @@ class Table:
         return self.reads or self.name
 
     @property
+    def is_merged(self):
+        """Whether the records that tie in one file are merged in order."""
+        return self.partial and self.duplicates != "first"
+
+    @property
     def changed_at(self):
         return tuple(column for column in ("changed", "seq") if column in self.columns)
 

@@ -70,6 +70,8 @@ class Source:
     def _subject(self, record):
         table = self.table
         named = (*self._key(record), *(record.values[column] for column in table.changed_at))
+        if not record.line and table.snapshot == "timed":
+            return ("absent", *self._key(record), True)
         if not table.key or None in named:
             return ("text", record.text)
         return (*named, record.is_deletion and bool(table.changed_at))
@@ -87,7 +89,7 @@ class Source:
     def _read(self, delivery, before):
         """The statement of each record, by its subject and its number among those of one."""
         table, records = self.table, self._records(delivery)
-        records = records[::-1] if table.duplicates == "last" else records
+        records = records[::-1] if table.duplicates == "last" and not table.is_merged else records
         records += self._absences(delivery) if delivery in self.snapshots else []
         numbers, found = defaultdict(int), {}
         unreadable = {
@@ -103,7 +105,7 @@ class Source:
                     old = unreadable.get(record.line)
                 keeps_place = old and (old.record.is_rejected or _agree(old.record, record))
                 at = old.at if keeps_place else self.times[delivery]
-                is_duplicate = bool(table.key and slot[1])
+                is_duplicate = bool(table.key and slot[1] and not table.is_merged)
                 statement = Statement(
                     self._key(record), subject, record, delivery, at, is_duplicate
                 )

@@ -12,7 +12,6 @@ from warehouse.log.relation import Relation, is_in, together
 from warehouse.log.scope import Scope
 from warehouse.log.verdicts import with_flags
 from warehouse.records import UNJOINED
-from warehouse.star.facts import groups
 from warehouse.star.target import Target
 
 
@@ -24,7 +23,7 @@ class Derived:
     """The last change of each key that has several, which may be a deletion."""
     deletions: Relation
     regrouped: Relation
-    """The keys that a newer statement of their group leaves out."""
+    """The records that a newer statement of their group leaves out."""
 
 
 @dataclass(frozen=True)
@@ -40,14 +39,8 @@ def derive(
 ) -> Derived:
     fact, grain = target.table, target.grain
     assert isinstance(fact, Fact)
-    standing, regrouped = records.changes.where("__ended IS NULL"), Relation()
-    if grain.has_groups and records.sorted:
-        newest, regrouped = groups.restated(changes, fact, records)
-        standing = together(
-            [standing, _again(newest, standing, records, fact)],
-            [*records.columns, "__at", "__is_echo"],
-        )
-        standing = standing.unmatched(regrouped, grain.key)
+    standing = records.changes.where("__ended IS NULL")
+    regrouped = records.changes.where("__is_left_out") if grain.has_groups else Relation()
     if feed.is_derived:
         standing = standing.where(f"__outcome IS DISTINCT FROM '{UNJOINED}'")
     latest = last_changes(changes, feed, grain, standing.without(waiting))
@@ -80,17 +73,6 @@ def revise(changes: Changes, target: Target, derived: Derived, scope: Scope) -> 
         if rows:
             changes.retire(target.presented, is_in(rows), reason)
     return Revision(_with_keys(target, entering, leaving), gone.count)
-
-
-def _again(newest: Relation, standing: Relation, records: Classified, fact: Fact) -> Relation:
-    """The unchanged records of a restated group whose key another file has changed meanwhile."""
-    listed = {column: f"r.{sql.quote(column)}" for column in records.columns}
-    listed |= {"__at": "r.__stated_at", "__is_echo": "FALSE"}
-    between = f"""EXISTS (
-        SELECT 1 FROM {standing} AS s
-        WHERE {sql.equal("s", "r", fact.key)} AND s.__at > r.__at AND s.__at < r.__stated_at
-    )"""
-    return newest.where(f"r.__state = 'unchanged' AND {between}").select(sql.selecting(listed))
 
 
 def _with_keys(target: Target, entering: Relation, leaving: Relation) -> Relation:
