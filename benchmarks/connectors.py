@@ -29,7 +29,8 @@ import pandera.polars as pa
 import polars as pl
 from warehouse import Database, Fact, Source, Warehouse
 
-types = dict(id=int, shop=str, day=date, sold_at=datetime, units=int, amount=pl.Decimal(12, 2), note=str)
+money = pl.Decimal(12, 2)
+types = dict(id=int, shop=str, day=date, sold_at=datetime, units=int, amount=money, note=str)
 schema = pa.DataFrameSchema({{name: pa.Column(kind) for name, kind in types.items()}})
 star = Warehouse(facts=[Fact("sales", Source("sales", schema, {}), key="id", date="day")])
 """

@@ -1,18 +1,11 @@
 """Two ways in which a disk trips up the libraries that write to it: no room, and odd paths."""
 
-import atexit
 import errno
 import os
-import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+import re
 from pathlib import Path
 
-import xxhash
-
-from warehouse.problems import Problem
+from warehouse.problems import Problem, WrongCall
 
 _NO_ROOM = (
     *map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)),
@@ -34,29 +27,11 @@ def lack_of_room(error: BaseException | str | None, folder: Path) -> Problem | N
     return None
 
 
-def without(characters: str, folder: Path) -> Path:
-    """The folder's path, or if it has one of these characters, a link to it that has none."""
-    is_plain = os.name != "posix" or not set(characters) & set(str(folder))
-    return folder if is_plain else _link_to(folder)
-
-
-@contextmanager
-def stand_in(folder: Path) -> Iterator[Path]:
-    """A private temporary folder. It is always the same one, so a crash's remains are cleared."""
-    name = f"warehouse-{xxhash.xxh3_64_hexdigest(os.fsencode(folder))}"
-    private = Path(tempfile.gettempdir()) / name
-    shutil.rmtree(private, ignore_errors=True)
-    private.mkdir(mode=0o700)
-    try:
-        yield private
-    finally:
-        shutil.rmtree(private, ignore_errors=True)
-
-
-@cache
-def _link_to(folder: Path) -> Path:
-    private = tempfile.mkdtemp(prefix="warehouse-")
-    atexit.register(shutil.rmtree, private, ignore_errors=True)
-    link = Path(private) / "link"
-    link.symlink_to(folder)
-    return link
+def refuse_odd_path(folder: Path, pattern: str, library: str) -> None:
+    """A library would take what matches `pattern` for a part of a URL, or for a separator."""
+    if os.name == "posix" and (odd := re.search(pattern, f"{folder} {folder.resolve()}")):
+        raise WrongCall(
+            f"The path {folder.resolve()} has {odd[0]} in it, and {library} cannot write below "
+            "such a name. Rename that folder, or move the project.",
+            is_shareable=True,
+        )

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from warehouse.disk import lack_of_room, without
+from warehouse.disk import lack_of_room, refuse_odd_path
 from warehouse.problems import Problem
 
 
@@ -61,6 +61,7 @@ class Project:
     def dagster_home(self) -> Path:
         """The user's own Dagster instance, or else the project's, which sends no telemetry."""
         home = Path(os.environ.get("DAGSTER_HOME") or self.data / "dagster").expanduser().absolute()
+        refuse_odd_path(home, r"\?|%[0-9A-Fa-f]{2}", "Dagster")
         if not home.exists():
             # Made aside, so that no crash and no other process finds it without its settings.
             draft = home.with_name(f".{home.name}.{os.getpid()}")
@@ -75,7 +76,7 @@ class Project:
                     raise
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
-        return without("?%", home)  # Dagster puts the path in a URL as it is.
+        return home
 
     def draft(self, name: str) -> Path:
         """Where the work folder of an unfinished load waits for its next step."""

@@ -2,15 +2,20 @@
 
 import csv
 import json
+import re
 from functools import partial
 
 import pytest
 
 from tests.durability.commands import run, without_dagster
 from tests.durability.star import Folder
+from warehouse.engines import choose_engine
+from warehouse.problems import WrongCall
+from warehouse.project import Project
 from warehouse.sql import quote
 
 ODD = 'it\'s "x"; DROP TABLE t -- {a} {0} %s %41 \\n\\ <b>&amp; *?[c] $1\nnext'
+FOLDER = ODD.replace("%41", "100%").replace("?", "").replace("\\", "")
 KEY, VALUE, AMOUNT, DAY = "select", f"value {ODD}", f"amount {ODD}", "order by"
 PARENT = f"from {ODD}"
 ASSETS = """
@@ -63,17 +68,12 @@ def orders(*amounts):
 
 @pytest.fixture
 def odd(tmp_path):
-    return Folder.new(tmp_path / ODD, declared(most=10))
+    return Folder.new(tmp_path / FOLDER, declared(most=10))
 
 
 def test_odd_text_stays_text(odd, tmp_path):
     direct = partial(run, odd, prepare=[without_dagster])
-    plain = Folder(tmp_path / "plain")  # The test's own DuckDB cannot open a path with a backslash.
-
-    def rows(query):
-        plain.data.mkdir(parents=True, exist_ok=True)
-        plain.database.write_bytes(odd.database.read_bytes())
-        return plain.rows(query)
+    rows = odd.rows
 
     def amounts():
         found = rows(f"SELECT {quote(KEY)}, {quote(AMOUNT)} FROM presentation.fact_order")
@@ -112,4 +112,13 @@ def test_odd_text_stays_text(odd, tmp_path):
     direct("prune", "--older-than", "0")
     assert odd.leftovers() == []
     assert (odd.data / "dagster" / "history" / "runs.db").exists()
-    assert {p.name for p in tmp_path.iterdir() if "warehouse-" not in p.name} == {ODD, "plain"}
+    assert {p.name for p in tmp_path.iterdir()} == {FOLDER}
+
+
+@pytest.mark.parametrize(("name", "odd"), [("why?", "?"), ("a\\b", "\\"), ("a%20b", "%20")])
+def test_a_path_that_a_library_would_misread_is_refused(tmp_path, name, odd):
+    project = Project(tmp_path / name)
+    with pytest.raises(WrongCall, match=re.escape(f"has {odd} in it")):
+        choose_engine(None, project.database)
+        project.dagster_home()
+    assert not project.root.exists()

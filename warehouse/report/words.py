@@ -86,7 +86,7 @@ def plain(message: str) -> str:
 def rule(definition: str) -> str:
     """A volume rule's title, from its definition in `quality.dim_screen`."""
     kind, column = definition.partition("(")[0], re.search("column=.(.*?).[,)]", definition)
-    return _RULES.get(kind, kind).format(column[1] if column else "")
+    return _RULES[kind].format(column[1] if column else "") if kind in _RULES else kind
 
 
 def count_of(count: int, noun: str) -> str:

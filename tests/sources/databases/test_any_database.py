@@ -138,7 +138,7 @@ def test_values_are_exact(site, shop, decimal):
     shop(
         "SET sql_mode = '', time_zone = '+00:00'",
         """CREATE OR REPLACE TABLE `order` (id bigint unsigned, `Net %` decimal(20, 2), f float,
-           yes bit(1), tiny tinyint(1), code binary(2), name char(9) CHARSET latin1,
+           yes bit(1), tiny tinyint(1), code binary(2), name varchar(9) COLLATE latin1_bin,
            day date, at timestamp(6) NULL)""",
         """INSERT INTO `order` VALUES
            (1, 9876543210.25, 0.1, 1, 7, 0xff00, 'café', '9999-12-31', '2025-01-01 10:00:00.5'),

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 
 from warehouse import progress
-from warehouse.disk import lack_of_room, stand_in, without
+from warehouse.disk import lack_of_room, refuse_odd_path
 from warehouse.engines.base import NUMBERS, SCHEMAS, Engine, Reader, Session
 from warehouse.engines.duckdb.log_files import COLUMNS, PARTS, LogFolder, Part, sealed
 from warehouse.engines.duckdb.swapping import draft_of, log_of, swap, sync, version_of
@@ -47,6 +47,7 @@ _OLD_LAYOUTS = ("v0.", "v1.0.", "v1.1.", "v1.2.")
 class DuckDB(Engine):
     def __init__(self, file: Path, connect: Connect | None = None) -> None:
         self.file, self.connect = file.resolve(), connect or duckdb.connect
+        refuse_odd_path(file.absolute().parent, r"[?\\]", "DuckDB")
         self.log = LogFolder(file.absolute().with_name("log"))
 
     def read(self) -> Reader | None:
@@ -83,7 +84,7 @@ class DuckDBReader(Reader):
 
     def attach_published(self, name: str) -> None:
         try:
-            self.run(f"ATTACH {_located(self.file)} AS {name} (TYPE duckdb, READ_ONLY)")
+            self.run(f"ATTACH {literal(self.file)} AS {name} (TYPE duckdb, READ_ONLY)")
         except Problem:
             self.close()
             raise
@@ -120,7 +121,7 @@ class DuckDBReader(Reader):
         return f"({self._read_parts(paths, columns)})" if paths else values(columns, [])
 
     def _read_parts(self, paths: Iterable[Path], columns: Columns) -> str:
-        files = literals(glob.escape(str(_plain(path.parent) / path.name)) for path in paths)
+        files = literals(glob.escape(str(path)) for path in paths)
         typed = selecting(
             {name: f"CAST({quote(name)} AS {kind})" for name, kind in columns.items()}
         )
@@ -141,9 +142,6 @@ class DuckDBSession(DuckDBReader, Session):
         super().__init__(engine)
         self.may_write = may_write
         self.folder, self.copy = folder, folder / "star.duckdb"
-        if "?" in str(folder.resolve()):  # DuckDB cannot write below such a name, even by a link.
-            with _explained(self.file):
-                self.copy = self.cleanup.enter_context(stand_in(folder)) / self.copy.name
         self._set_up(":memory:")
         try:
             self._open_copy()
@@ -162,7 +160,7 @@ class DuckDBSession(DuckDBReader, Session):
         # Staged Parquet was written a moment ago, so reading ahead or keeping it only copies it.
         self.run(
             f"""
-            SET temp_directory = {_located(folder / "spill")};
+            SET temp_directory = {literal(folder / "spill")};
             SET memory_limit = {literal(os.environ.get("WAREHOUSE_MEMORY") or self._memory())};
             SET preserve_insertion_order = false;
             SET max_vacuum_tasks = 1;
@@ -175,8 +173,7 @@ class DuckDBSession(DuckDBReader, Session):
         )
 
     def stage(self, name: str, folder: Path, columns: Columns) -> None:
-        plain = _plain(self.folder) / folder.relative_to(self.folder)
-        files = literal(Path(glob.escape(str(plain))) / "*.parquet")
+        files = literal(Path(glob.escape(str(folder))) / "*.parquet")
         typed = selecting(
             {name: f"CAST({quote(name)} AS {kind})" for name, kind in columns.items()}
         )
@@ -228,7 +225,7 @@ class DuckDBSession(DuckDBReader, Session):
             {name: f"CAST({quote(name)} AS {kind})" for name, kind in columns.items()}
         )
         query = f"SELECT {typed} FROM {rows} AS r"
-        if self.value(f"COPY ({query}) TO {_located(path)} (FORMAT parquet, COMPRESSION zstd)"):
+        if self.value(f"COPY ({query}) TO {literal(path)} (FORMAT parquet, COMPRESSION zstd)"):
             self._add_part(log, path)
 
     def rewrite_log(
@@ -291,7 +288,7 @@ class DuckDBSession(DuckDBReader, Session):
     def suspend(self) -> None:
         """The scratch tables move from memory to a file, where they stay."""
         if not (kept := self.folder / "work.duckdb").exists():
-            self.run(f"ATTACH {_located(kept)} AS kept; COPY FROM DATABASE work TO kept")
+            self.run(f"ATTACH {literal(kept)} AS kept; COPY FROM DATABASE work TO kept")
         self.run("CHECKPOINT star")
         with _explained(self.file):
             for syncing in self.syncing:
@@ -304,13 +301,13 @@ class DuckDBSession(DuckDBReader, Session):
 
     def resume(self, engine: DuckDB) -> None:
         self.connect(engine)
-        self._set_up(str(_plain(self.folder) / "work.duckdb"))
+        self._set_up(str(self.folder / "work.duckdb"))
         if not self.copy.exists():
             raise Problem("The draft was kept in a temporary folder.", is_shareable=True)
         if self.file.exists():
             self.attach_published("published")
         self._refuse_if_written()
-        self.run(f"ATTACH {_located(self.copy)} AS star ({_WORK_COPY}); USE star.presentation")
+        self.run(f"ATTACH {literal(self.copy)} AS star ({_WORK_COPY}); USE star.presentation")
 
     @progress.as_step("Publishing")
     def publish(self, *, compact: bool = False) -> None:
@@ -320,7 +317,7 @@ class DuckDBSession(DuckDBReader, Session):
             self.copy = self.copy.with_name("compact.duckdb")
             self.run(
                 f"""
-                ATTACH {_located(self.copy)} AS compact ({_NEW_FILE});
+                ATTACH {literal(self.copy)} AS compact ({_NEW_FILE});
                 COPY FROM DATABASE star TO compact;
                 CHECKPOINT compact; DETACH compact
                 """
@@ -392,7 +389,7 @@ class DuckDBSession(DuckDBReader, Session):
             elif self.copy.exists():
                 self.syncing.append(self.background.submit(sync, self.copy))
         options = _WORK_COPY if self.copy.exists() else _NEW_FILE
-        self.run(f"ATTACH {_located(self.copy)} AS star ({options})")
+        self.run(f"ATTACH {literal(self.copy)} AS star ({options})")
         if is_too_new:
             self.run("COPY FROM DATABASE published TO star")
         schemas = "".join(f"CREATE SCHEMA IF NOT EXISTS star.{name}; " for name in SCHEMAS)
@@ -408,7 +405,7 @@ class DuckDBSession(DuckDBReader, Session):
     def _recover(self) -> None:
         """Take in the log of a client that crashed. If readers prevent it, the log is copied."""
         with suppress(Problem):
-            self.run(f"ATTACH {_located(self.file)} AS crashed (TYPE duckdb); CHECKPOINT crashed")
+            self.run(f"ATTACH {literal(self.file)} AS crashed (TYPE duckdb); CHECKPOINT crashed")
         self.run("DETACH DATABASE IF EXISTS crashed")
 
     def _copy_published(self) -> bool:
@@ -436,15 +433,6 @@ class DuckDBSession(DuckDBReader, Session):
         with suppress(duckdb.Error):
             self.db.execute("SET checkpoint_on_detach = 'disabled'")
             self.db.execute("USE work; DETACH DATABASE IF EXISTS star")
-
-
-def _plain(folder: Path) -> Path:
-    """DuckDB takes a backslash for a separator, on any system."""
-    return without("\\", folder)
-
-
-def _located(path: Path) -> str:
-    return literal(_plain(path.parent) / path.name)
 
 
 @contextmanager

@@ -81,8 +81,8 @@ class _Fetch:
         commas = [self._wants_comma(column) for column in declared.values()]
         values = [f"origin.{self._quoted(name)}" for name in declared]
         if self._is_mysql:
-            self._connection.exec_driver_sql(mysql.IN_UTC)
-            values = list(map(mysql.exactly, values, map(types.get, declared), commas))
+            kinds = dict(zip(values, map(types.get, declared), strict=True))
+            values = mysql.exact_values(self._connection, self._origin, kinds, commas)
         listed = ", ".join(f"{value} AS c{at}" for at, value in enumerate(values))
         select = f"SELECT {listed} FROM {self._origin}{self._order}"
         if self._is_mysql and (url := mysql.columnar_url(self._connection.engine.url)):
@@ -141,6 +141,8 @@ def _write(batches: Iterator[pl.DataFrame], columns: list[pl.Expr], target: Path
             failure.append(error)
 
     rows = register_io_source(others, schema=next(batches).schema).select(columns)
-    rows.sink_parquet(target, compression="lz4", statistics=False, row_group_size=ROW_GROUP)
+    rows.sink_parquet(
+        target, compression="uncompressed", statistics=False, row_group_size=ROW_GROUP
+    )
     if failure:
         raise failure[0]

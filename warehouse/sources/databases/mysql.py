@@ -1,7 +1,7 @@
 """What is particular to MySQL and MariaDB: exact values, and ConnectorX to fetch them in bulk."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 import sqlalchemy as sa
@@ -11,7 +11,7 @@ from warehouse.sources.databases.columns import ROW_GROUP
 IN_UTC = "SET time_zone = '+00:00'"
 
 # The protocol's numbers for the types of columns.
-_SMALLINT, _INT, _TIMESTAMP, _BIGINT, _BIT = 2, 3, 7, 8, 16
+_SMALLINT, _INT, _TIMESTAMP, _BIGINT, _BIT, _VARCHAR = 2, 3, 7, 8, 16, 253
 _FRACTIONS = (0, 4, 5, 246)
 _STRINGS = (15, 249, 250, 251, 252, 253, 254, 255)
 _LOST = ("1053", "1317", "1927")
@@ -22,13 +22,22 @@ def is_its(url: str) -> bool:
     return url.startswith(("mysql", "mariadb"))
 
 
-def exactly(value: str, kind: object, wants_comma: bool) -> str:
+def exact_values(
+    connection: sa.Connection, origin: str, kinds: Mapping[str, object], commas: Sequence[bool]
+) -> list[str]:
+    """The SQL that fetches each of these values of `origin`, which have these types."""
+    connection.exec_driver_sql(IN_UTC)
+    charsets = ", ".join(f"CHARSET(MAX({value}))" for value in kinds)
+    [found] = connection.exec_driver_sql(f"SELECT {charsets} FROM {origin} WHERE 1 = 0")
+    return list(map(_exactly, kinds, kinds.values(), found, commas))
+
+
+def _exactly(value: str, kind: object, charset: str, wants_comma: bool) -> str:
     """The server's own text is exact for every type, the date 0000-00-00 included."""
-    if kind in (_SMALLINT, _INT, _BIGINT):
+    if kind in _STRINGS and charset == "binary":
+        return f"CONCAT(_utf8mb4 0x5c78, LOWER(HEX({value})))"
+    if kind in (_SMALLINT, _INT, _BIGINT, _VARCHAR):
         return value
-    if kind in _STRINGS:
-        as_hex = f"CONCAT(_utf8mb4 0x5c78, LOWER(HEX({value})))"
-        return f"CAST(IF(CHARSET({value}) = 'binary', {as_hex}, {value}) AS CHAR)"
     text = f"CAST({value}{' + 0' * (kind == _BIT)} AS CHAR)"
     if kind == _TIMESTAMP:
         return f"CONCAT({text}, '+00:00')"
@@ -51,7 +60,6 @@ def batches(url: str, select: str) -> Iterator[pl.DataFrame]:
         url,
         select,
         return_type="arrow_stream",
-        protocol="text",
         pre_execution_query=IN_UTC,
         batch_size=ROW_GROUP,
     )
