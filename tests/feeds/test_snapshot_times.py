@@ -17,6 +17,15 @@ def test_a_change_whose_time_has_not_advanced_dates_from_its_snapshot(site, rout
     site.expect(MEMBERS, "plan valid_from \n basic - \n pro 03-01T12:00")
 
 
+def test_an_overwritten_snapshot_that_drops_a_row_brings_back_the_one_before(site):
+    declare(site)
+    site.deliver("feed", "C1,basic,2025-01-01 / C1,pro,2025-02-01", "all.csv")
+    site.load(on("03-01"))
+    site.deliver("feed", "C1,basic,2025-01-01", "all.csv")
+    site.load(on("04-01"))
+    site.expect(MEMBERS, "plan valid_from \n basic - \n pro 02-01 \n basic 04-01T12:00")
+
+
 def test_a_row_that_returns_to_older_values_is_current(site):
     declare(site)
     site.load(on("03-02"), feed="C1,Oslo,2025-03-01")
