@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import pytest
 
+from tests.changing.search import found
 from tests.harness import source
 from warehouse import Audit, Dimension, Fact, Query, Reference
+from warehouse.pipeline.erasure.erase import erase
 from warehouse.problems import Problem, WrongCall
 from warehouse.quality.quarantine import Correction, Selection
 
@@ -189,3 +191,23 @@ def test_a_group_is_dismissed_in_one_batch_unless_it_has_changed(site):
     assert site.value("SELECT subject FROM quality.decision") == "2 records of sales/1.csv"
     site.rollback()
     assert len(waiting(site)) == 3 and site.verify() == {}
+
+
+@pytest.mark.parametrize("delivered", ["", "MISSPELT"])
+def test_an_erasure_reaches_a_record_that_a_fix_gave_to_the_person(site, delivered):
+    def declare_with(columns):
+        customer = Dimension("customer", source("customers", "customer"), key="customer")
+        sold = source("sales", f"id, customer, address text?, amount int{columns}")
+        reference = Reference(customer, "customer", not_found="reject", personal=["address"])
+        site.declare([customer], [Fact("sales", sold, key="id", references=[reference])])
+
+    declare_with("")
+    file = site.deliver("sales", "")
+    file.write_text(f"id,customer,address,amount,note\nS1,{delivered},Plugh Street,5,new\n")
+    site.load(customers="KEY-77")
+    fix(site, "sales/1.csv:2", customer="KEY-77")
+    erase(site.star, site.project, site.engine, "customer", ["KEY-77"], "asked")
+    assert not found(site, "KEY-77", "Plugh")
+    declare_with(", note text?")
+    site.load({"rebuild": True})
+    assert not found(site, "KEY-77", "Plugh") and sales(site) == [("S1", 5)]

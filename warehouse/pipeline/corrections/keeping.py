@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from warehouse import sql
 from warehouse.declarations.source import Source
-from warehouse.log import corrections, store
+from warehouse.log import corrections, erased, store
 from warehouse.log.corrections import CORRECTIONS, DISMISS, FIX
 from warehouse.log.deliveries.ledger import Entry
 from warehouse.log.relation import Relation, together
@@ -23,11 +23,15 @@ def after_reading_again(
     """`rows` were read again from their files. Returns them as decided, and which those are.
 
     A fixed record keeps the values that were set, and its other columns are read in the new way.
-    A dismissed record that failed the schema stays as it was.
+    A dismissed record that failed the schema stays as it was, and so does an erased person's.
     """
     fixed, dismissed = (corrections.decided(batch, a, source.name) for a in (FIX, DISMISS))
     parts = [log.where(f"_severity >= {REJECT}").among(dismissed).among(rows)]
-    fixed = batch.keep("fixed", fixed.among(rows).without(parts[0]))
+    if erased.any_erased(batch.state):  # Only the fix may say whose record the file's line is.
+        is_erased = sql.either(map(erased.is_stand_in, sql.qualified(source.columns, "r")))
+        theirs = log.among(fixed).among(rows).without(parts[0]).where(is_erased)
+        parts.append(theirs)
+    fixed = batch.keep("fixed", fixed.among(rows).without(*parts))
     layout = source.columns | LOGGED
     for (marks,) in batch.session.rows(f"SELECT DISTINCT columns FROM {fixed}") if fixed else ():
         typed = [column for column in source.columns if marker(column) in marks]

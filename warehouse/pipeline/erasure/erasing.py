@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from warehouse import sql
 from warehouse.log import erased, store
+from warehouse.log.corrections import CORRECTIONS, FIX
 from warehouse.log.erased import Person
-from warehouse.log.relation import Relation, together
+from warehouse.log.relation import Relation, is_in, together
 from warehouse.pipeline.erasure import arrivals, mentions, records, tables
 from warehouse.pipeline.erasure.finding import Found, person_of
 from warehouse.pipeline.erasure.traces import Traces
@@ -74,7 +75,21 @@ def _unreadable(batch: Batch, traces: Traces, found: Found) -> list[int]:
                 rewrite = records.unreadable(traces, source, layout, theirs)
                 batch.session.rewrite_log(log, layout, *rewrite)
             every += theirs
+            _before_fixes(batch, traces, found, source, log, layout)
     return every
+
+
+def _before_fixes(
+    batch: Batch, traces: Traces, found: Found, source: str, log: str, layout: sql.Columns
+) -> None:
+    """A record that passed the schema may have had another key until a steward fixed it."""
+    fixes = batch.table(CORRECTIONS).where(f"action = '{FIX}' AND source = {sql.literal(source)}")
+    if not (fixes := batch.keep("fixes", fixes.among(found.records))):
+        return
+    _, blanks = records.unreadable(traces, source, layout, [])
+    for (number,) in batch.session.rows(f"SELECT DISTINCT _batch FROM {fixes}"):
+        is_replaced = f"_batch < {number} AND {is_in(fixes.where(f'_batch = {number}'))}"
+        batch.session.rewrite_log(log, layout, is_replaced, blanks)
 
 
 def _undeclared_logs(batch: Batch, traces: Traces, keys: list[str]) -> None:
