@@ -1,5 +1,8 @@
 """The errors that a user can cause. Each message names the cause and the remedy."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
+
 
 class Problem(Exception):
     """Something stopped the work, and the published star is as it was."""
@@ -32,3 +35,13 @@ class DeclarationError(WrongCall, ValueError):
     summary = (
         "The declarations cannot work, or have changed in a way that needs `warehouse rebuild`."
     )
+
+
+def suggest(wrong: object, valid: Iterable[object]) -> str:
+    """A sentence that offers the nearest valid name, or all of them."""
+    names = {str(name).lower(): name for name in valid}
+    if near := get_close_matches(str(wrong).lower(), names, n=1):
+        return f"Did you mean {names[near[0]]!r}?"
+    if len(names) > 20 or not names:
+        return ""
+    return f"Choose from {', '.join(map(repr, names.values()))}."

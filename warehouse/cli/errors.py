@@ -190,7 +190,7 @@ def _say_failure(failure: FailureRow, names_batch: bool) -> None:
 
 
 def _say_no_match(reader: Reader, filters: search.Filters, batch: BatchRow | None) -> None:
-    from warehouse.declarations.base import suggest
+    from warehouse.problems import suggest
 
     say("No failure matches." if filters else "No failures.")
     if batch and batch.status == "blocked" and not filters:

@@ -3,23 +3,12 @@
 import dataclasses
 import re
 from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
 from typing import Any, NoReturn, Self
 from zoneinfo import ZoneInfo
 
 from warehouse.declarations.columns import family
 from warehouse.declarations.timezones import suggest_timezone
-from warehouse.problems import DeclarationError
-
-
-def suggest(wrong: object, valid: Iterable[object]) -> str:
-    """A sentence that offers the nearest valid name, or all of them."""
-    names = {str(name).lower(): name for name in valid}
-    if near := get_close_matches(str(wrong).lower(), names, n=1):
-        return f"Did you mean {names[near[0]]!r}?"
-    if len(names) > 20 or not names:
-        return ""
-    return f"Choose from {', '.join(map(repr, names.values()))}."
+from warehouse.problems import DeclarationError, suggest
 
 
 class Declaration:
