@@ -105,6 +105,7 @@ CHANGED = {
     "ledger.verdict": _columns(
         "_holder VARCHAR, _record BIGINT, reason VARCHAR, flags VARCHAR, _batch BIGINT"
     ),
+    "ledger.offender": _columns("audit VARCHAR, digest VARCHAR, copy BIGINT, _batch BIGINT"),
     "ledger.quarantine": _columns(_WAITING),
     "ledger.suspense": _columns(_WAITING),
     "quality.daily_change": _columns(

@@ -168,3 +168,8 @@ def source_line(alias: str) -> str:
 def origin_of(alias: str) -> str:
     """The source record from which a Query derived this one."""
     return f"({alias}._record - {alias}._record % {PER_LINE})"
+
+
+def in_zone(stamp: str, zone: str, own_zone: str) -> str:
+    """A clock time of `own_zone`, as the clocks of `zone` show it."""
+    return f"timezone({literal(zone)}, timezone({literal(own_zone)}, {stamp}))"

@@ -11,6 +11,7 @@ from warehouse.problems import DeclarationError
 from warehouse.sql import Columns, quote
 
 _NO_TABLE = re.compile(r'Catalog Error: Table with name "?(.+?)"? does not exist')
+_NO_NAME = re.compile(r'(?:[Cc]olumn(?: named)? (?=")|Function with name )"?([^"\s]+)')
 
 
 def one_select(owner: Declaration, sql: str) -> str:
@@ -24,6 +25,25 @@ def one_select(owner: Declaration, sql: str) -> str:
     encoded = sql.encode()
     ends = [at for at, _ in duckdb.tokenize(sql) if encoded[at : at + 1] == b";"]
     return encoded[: ends[0] if ends else None].decode().strip() + "\n"
+
+
+def place_in(sql: str, offset: int) -> str:
+    """Where a byte of the SQL is, in words."""
+    before = sql.encode()[:offset].decode(errors="ignore").split("\n")
+    line = sql.split("\n")[len(before) - 1].strip()
+    return f" at line {len(before)}, column {len(before[-1]) + 1} (`{line}`)"
+
+
+def _place_of_name(sql: str, message: str) -> str:
+    """Where the SQL first has the column or function that DuckDB's message says is unknown."""
+    if not (unknown := _NO_NAME.search(message)):
+        return ""
+    name = re.compile(rf'"?{re.escape(unknown[1])}(?!\w)'.encode(), re.IGNORECASE)
+    starts = [at for at, _ in duckdb.tokenize(sql) if name.match(sql.encode(), at)]
+    of_table = re.search(r'"(\w+)" does not have', message)
+    prefix = f"{of_table[1]}.".lower().encode() if of_table else b""
+    starts.sort(key=lambda at: not sql.encode()[:at].lower().endswith(prefix))
+    return place_in(sql, starts[0]) if starts else ""
 
 
 class MissingTable(DeclarationError):
@@ -54,5 +74,5 @@ def described(owner: Declaration, sql: str, tables: Mapping[str, Columns]) -> li
         except duckdb.Error as error:
             if missing := _NO_TABLE.match(str(error)):  # DuckDB would suggest its own tables.
                 raise MissingTable(owner, missing[1]) from None
-            owner._refuse(f"its SQL cannot run. {error}")
+            owner._refuse(f"its SQL cannot run{_place_of_name(sql, str(error))}. {error}")
         return list(zip(result.columns, map(str, result.types), strict=True))

@@ -1,8 +1,9 @@
 """Try marts and audits on the empty star, to learn their columns and the order of the marts."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import date
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -56,6 +57,23 @@ class MartBinder:
                     )
                 marts[mart.table] = self.bind(mart, (*waiting, query)).columns
         return self._bound[query]
+
+    def in_zone(
+        self, results: Mapping[Mart | Audit, Columns], wanted: Mart | Audit, zone: str, today: date
+    ) -> str:
+        """`results` has the columns of every mart, each after those that it reads, and of this."""
+        from warehouse.declarations.queries import local_time  # SQLGlot is slow to import.
+
+        tables, clock_times = dict(self._public), set[tuple[str, str]]()
+        for query, columns in results.items():
+            text, instants = local_time.in_zone(
+                query.sql, tables, columns, zone, today=today, clock_times=clock_times
+            )
+            if query is wanted or not isinstance(query, Mart):
+                break
+            tables[query.table] = columns
+            clock_times |= {(query.table, column) for column in columns if column not in instants}
+        return text if text == wanted.sql else f"SELECT * FROM ({text}) AS q ({names(columns)})"
 
     def _try(self, query: Mart | Audit, marts: dict[str, Columns]) -> Bound:
         """Stored tables have bookkeeping columns too, which a `*` must not bring into a mart."""

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from datetime import date
 from functools import cached_property
 
 from warehouse.declarations.base import Declaration
@@ -48,7 +49,7 @@ class Star(Declaration):
         self._check_names()
         self._set("grains", {s.name: grain_of(s, self.tables) for s in self.sources})
         derived = [table for table in self.tables if isinstance(table.source, Query)]
-        self._set("plans", {table.table: plan_of(table, self.grains) for table in derived})
+        self._set("plans", {t.table: plan_of(t, self.grains, self.timezone) for t in derived})
         self._bind_queries()
 
     @property
@@ -65,6 +66,15 @@ class Star(Declaration):
 
     def referring_to(self, dimension: Dimension) -> list[Table]:
         return [t for t in self.tables if any(r.dimension is dimension for r in t.references)]
+
+    def sql_of(self, query: Mart | Audit, today: date) -> str:
+        """A mart's or an audit's SQL, with the days and clock times of the warehouse's zone."""
+        if self.timezone == "UTC":
+            return query.sql
+        marts = {mart: self.results[mart] for mart in self.marts}
+        return MartBinder(self.tables, self.marts).in_zone(
+            marts | {query: self.results[query]}, query, self.timezone, today
+        )
 
     def _parents_first(self) -> list[Dimension]:
         for table in self.tables:

@@ -11,7 +11,7 @@ from warehouse.declarations.columns import TIMES, family, name_fault
 from warehouse.declarations.errors import ErrorConfiguration
 from warehouse.declarations.grain import Grain
 from warehouse.declarations.queries.query import Query
-from warehouse.declarations.reference import Reference
+from warehouse.declarations.reference import Reference, bound_to
 from warehouse.declarations.rules import NotFuture, NullShare, Rule, VolumeRule
 from warehouse.declarations.source import Source
 from warehouse.layout import TRAIL
@@ -56,7 +56,7 @@ class Table(HasColumns):
         self._check_kind("references", self.references, Reference)
         self.check_deletions(self.deleted_when)
         self._check_rules()
-        self._set("references", tuple(reference.bound_to(self) for reference in self.references))
+        self._set("references", bound_to(self, self.references))
         self._check_own()
         self._check_layout()
         for reference in self.references:
@@ -158,6 +158,8 @@ class Table(HasColumns):
             if set(self.key) == set(source.key):
                 self._set("changed_at", self.changed_at or source.changed_at)
                 self._set("deleted_when", self.deleted_when or source.deleted_when)
+        elif isinstance(source, Query) and self.prefix == "dim" and not self.changed_at:
+            self._set("changed_at", source.changed_at_of(self.key))
 
     def _check_rules(self) -> None:
         nested = [rule if isinstance(rule, list) else [rule] for rule in self.rules]

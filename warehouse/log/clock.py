@@ -18,10 +18,10 @@ def instant(expression: str, kind: str, timezone: str) -> str:
     stamp = f"CAST({expression} AS TIMESTAMP)"
     if kind != "DATE" or timezone == "UTC":
         return stamp
-    start = _to_utc(stamp, timezone)
+    start = sql.in_zone(stamp, "UTC", timezone)
     if not (days := _beginning_twice(timezone)):
         return start
-    just_before = _to_utc(f"{stamp} - INTERVAL '1' SECOND", timezone)
+    just_before = sql.in_zone(f"{stamp} - INTERVAL '1' SECOND", "UTC", timezone)
     return f"""
         CASE WHEN {expression} IN ({sql.literals(days)}) THEN {just_before} + INTERVAL '1' SECOND
              ELSE {start} END
@@ -32,15 +32,11 @@ def local_day(expression: str, kind: str, timezone: str) -> str:
     """The day, in the warehouse's time zone, of a date or a UTC timestamp."""
     if kind == "DATE" or timezone == "UTC":
         return f"CAST({expression} AS DATE)"
-    return f"CAST(timezone({sql.literal(timezone)}, timezone('UTC', {expression})) AS DATE)"
+    return f"CAST({sql.in_zone(expression, timezone, 'UTC')} AS DATE)"
 
 
 def date_key(day: str) -> str:
     return f"CAST(coalesce(year({day}) * 10000 + month({day}) * 100 + day({day}), -1) AS INTEGER)"
-
-
-def _to_utc(stamp: str, timezone: str) -> str:
-    return f"timezone('UTC', timezone({sql.literal(timezone)}, {stamp}))"
 
 
 @cache

@@ -6,12 +6,15 @@ from warehouse import sql
 from warehouse.log.changes import Changes
 from warehouse.log.deliveries.order import Order
 from warehouse.log.relation import Relation
-from warehouse.records import LOGGED, marker
+from warehouse.records import LOGGED, REJECT, marker
 
 DERIVED = {"__outcome": "VARCHAR", "__left_at": "TIMESTAMP"}
 """What a Query adds. `__left_at` is when a row that a dimension remembers left the result."""
 
 FED = LOGGED | DERIVED
+
+IS_QUERY_ROW = f"(_severity < {REJECT} OR __reason IS NOT NULL)"
+"""In a Query's feed: a row that does not just stand in for a record that its source rejected."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from warehouse import sql
 from warehouse.log import corrections, verdicts
 from warehouse.log.current import Classified, classify
-from warehouse.log.feed import FED, Feed
+from warehouse.log.feed import FED, IS_QUERY_ROW, Feed
 from warehouse.log.relation import Relation, together
 from warehouse.log.scope import Scope
 from warehouse.quality import deliveries, record_rules, ties, uniqueness, waiting
@@ -167,7 +167,7 @@ def _counted(rows: Relation, reports: bool, feed: Feed) -> Relation:
     """A Query's table does not count the records that never reached its SQL, or left no row."""
     if not feed.is_derived:
         return rows
-    return rows.where(f"_severity < {REJECT} AND __outcome IS DISTINCT FROM '{LEFT_OUT}'")
+    return rows.where(f"{IS_QUERY_ROW} AND __outcome IS DISTINCT FROM '{LEFT_OUT}'")
 
 
 def _counts(
@@ -198,7 +198,8 @@ def _turn_away(
 ) -> None:
     """Bring the quarantine up to date, and log each failure that has not been logged before."""
     grain, records, place = target.grain, intake.records.compared, place_of(target)
-    is_turned_away = "__state = 'rejected'" + f" AND _severity < {REJECT}" * (not reports)
+    is_own = IS_QUERY_ROW if feed.is_derived else "TRUE" if reports else f"_severity < {REJECT}"
+    is_turned_away = f"__state = 'rejected' AND {is_own}"
     if grain.duplicates in ("reject", "halt"):
         is_turned_away = f"({is_turned_away} OR __state = 'duplicate')"
     duplicate = f"'KeyDuplicate: ' || {record_rules.duplicate_message(target)}"
@@ -232,5 +233,6 @@ def _turn_away(
     for where, failures in [(place, faults), *found]:
         if batch.options.replay is not None:
             failures = failures.where("action <> 'halt'")
-        batch.findings.log(where, failures.without(old_news))
+        for table, some in target.by_booking(failures.without(old_news), feed.records):
+            batch.findings.log(replace(where, target_table=table), some)
     batch.rejected.append(turned_away.where(f"{is_new} AND __outcome IS NULL").without(old_news))

@@ -14,7 +14,7 @@ def reporter(star: Star, source: Source) -> Target:
     """The one target that reports a source's failures.
 
     By choice that is a table that it feeds directly, and a fact rather than a dimension. A source
-    that only Queries read reports for itself, and books to a table whose rows it supplies.
+    that only Queries read reports for itself, and books to the table that a record would have fed.
     """
     tables = sorted(
         _reading(star, source), key=lambda t: (not _supplies(star, source, t), _is_dimension(t))
@@ -30,7 +30,16 @@ def reporter(star: Star, source: Source) -> Target:
         source.name in plan.supplies and not plan.supplies[source.name].is_current for plan in plans
     ):
         grain = replace(grain, duplicates="first")  # Each table is given them, and judges them.
-    return Target(f"stg_{source.name}", source, grain, None, tables[0].table)
+    picky = {
+        table.table: plan.lineage.conditions[source.name]
+        for table, plan in zip(tables, plans, strict=True)
+        if plan.lineage and source.name in plan.lineage.conditions
+    }
+    others = [t.table for t in tables if _supplies(star, source, t) and t.table not in picky]
+    booked_if = tuple(picky.items()) if len(tables) > 1 else ()
+    return Target(
+        f"stg_{source.name}", source, grain, None, [*others, tables[0].table][0], booked_if
+    )
 
 
 def grains_of(star: Star, source: Source) -> list[Grain]:

@@ -90,7 +90,7 @@ def _stale_rows(batch: Batch, mart: Mart) -> Difference:
     columns = batch.star.results[mart]
     old, new = (
         batch.scratch("mart", f"SELECT {sql.names(columns)} FROM {rows} AS r")
-        for rows in (f"presentation.{mart.table}", f"({mart.sql})")
+        for rows in (f"presentation.{mart.table}", f"({batch.star.sql_of(mart, batch.today)})")
     )
     return differences.of_mart(batch, old, new, columns)
 

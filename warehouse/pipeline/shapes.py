@@ -22,7 +22,7 @@ from warehouse.log.changes import Changes
 from warehouse.log.feed import FED
 from warehouse.log.state import State
 from warehouse.pipeline.readers import reporter
-from warehouse.quality.screens import all_screens
+from warehouse.quality.screens import all_screens, screens_of
 from warehouse.quality.waiting import QUARANTINE
 from warehouse.star.target import Target
 
@@ -75,6 +75,9 @@ def shape_of(star: Star, table: Table) -> Shape:
             for s in source.sources
         },
     }
+    if isinstance(source, Query):
+        shape["schema"] = [screen.definition for screen in screens_of(source)[1:]]
+    shape["lookups"] = {r.key: [r.by, r.via and r.via.key] for r in references if r.by or r.via}
     if isinstance(table, Dimension):
         shape |= {"type2": sorted(table.type2), "type0": sorted(table.type0)}
         shape |= {"snapshot": table.snapshot, "partial": table.partial}

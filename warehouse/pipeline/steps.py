@@ -101,11 +101,13 @@ class Steps:
         inputs = {source.name: self.read(source) for source in query.sources}
         given = batch, Target.of(table), self.star.plans[name], inputs
         try:
-            return results.refresh(*given, is_all=name in self.redeclared.whole), []
+            rejoined, faults = results.refresh(*given, is_all=name in self.redeclared.whole)
         except QueryHalts as halt:
             where = f"{batch.place_of(halt.record)}: " if halt.record else ""
             details = halt.reason, "halt", f"{where}{query}: {halt}", halt.record
-            return Relation(), [Failure(f"{query.name}.joins", *details)]
+            return Relation(), [Failure(f"{query.name}.{halt.check}", *details)]
+        batch.findings.log(place_of(Target.of(table)), batch.keep("faults", faults))
+        return rejoined, []
 
     @once
     def derive(self, table: Table) -> Feed:

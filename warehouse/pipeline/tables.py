@@ -9,7 +9,7 @@ from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.fact import Fact
 from warehouse.log import scope, verdicts
 from warehouse.log.current import Classified
-from warehouse.log.feed import Feed
+from warehouse.log.feed import IS_QUERY_ROW, Feed
 from warehouse.log.relation import Relation, together
 from warehouse.log.scope import EVERYTHING, Scope
 from warehouse.pipeline.intake import Intake, take_in
@@ -23,6 +23,7 @@ from warehouse.records import ABSENT, LEFT_OUT, REJECT, UNJOINED
 from warehouse.star.dimensions import dimensions
 from warehouse.star.facts import facts
 from warehouse.star.facts.groups import restated, whole_groups
+from warehouse.star.references.indirect import lookup_of
 from warehouse.star.references.lookup import Lookup, turned_away
 from warehouse.star.references.placing import Placing
 from warehouse.star.references.rekeying import MemberChanges, move_rows
@@ -64,7 +65,7 @@ def load_table(
     assert table
     tables = batch.star.tables
     progress.report(progress.Counted(tables.index(table), len(tables), "tables"))
-    lookups = [Lookup(batch, target, Target.of(r.dimension), r, feed) for r in table.references]
+    lookups = [lookup_of(batch, target, reference, feed) for reference in table.references]
 
     def find_scope(judged: Feed, again: Relation) -> Scope:
         batch.findings.report(place_of(target), deliveries.overlap(batch, target, judged))
@@ -90,6 +91,7 @@ def load_table(
     load = _load_dimension if isinstance(table, Dimension) else _load_fact
     members, deleted, size = load(batch, target, feed, lookups, intake, held, released)
     changed = {**changed, target.name: members}
+    _report_lost_members(batch, target, lookups)
     counts.moved = move_rows(batch, target, lookups, changed, among_all=extent.is_all)
     counts.deleted = deleted
     if not intake.scope.is_all and counts.read:  # What lies outside the scope only repeats.
@@ -109,7 +111,7 @@ def _arrived_in_scope(batch: Batch, intake: Intake, feed: Feed) -> int:
     records = intake.records
     rows = together([records.single, records.sorted], records.columns).where(intake.is_arriving)
     if feed.is_derived:
-        rows = rows.where(f"_severity < {REJECT} AND __outcome IS DISTINCT FROM '{LEFT_OUT}'")
+        rows = rows.where(f"{IS_QUERY_ROW} AND __outcome IS DISTINCT FROM '{LEFT_OUT}'")
     return batch.count(rows)
 
 
@@ -129,10 +131,20 @@ def _awaiting_members(
     if any(one.has_gained for one in members):
         found.append(feed.records.among(batch.keep("held", waiting.of(batch, SUSPENSE, target))))
     for lookup, one in zip(suspending, members, strict=True):
+        found.append(feed.records.among(lookup.lost_members()))
         if void := batch.keep("void", one.displaced.where("is_void")):
             is_void = f"{lookup.reference.key} IN (SELECT member_key FROM {void})"
             found.append(feed.records.among(batch.table(target.presented).where(is_void)))
     return found
+
+
+def _report_lost_members(batch: Batch, target: Target, lookups: list[Lookup]) -> None:
+    """A published row whose name no longer picks one member is about to move to the unknown one."""
+    for lookup in lookups:
+        listed = sql.names(["_record", "record_id", *lookup.keys, "is_null", "is_ambiguous"])
+        answer = "halt" if lookup.reference.not_found == "halt" else "unknown"
+        misses = lookup.lost_members().select(f"{listed}, '{answer}' AS answer")
+        batch.findings.log(place_of(target, lookup), lookup.failures(misses, Relation()))
 
 
 def _suspend(

@@ -43,7 +43,8 @@ def screens_of(declared: Source | Query | Table | Audit | Mart) -> list[Screen]:
         ]
     if isinstance(declared, Query):
         definition = f"Its joins neither drop nor multiply records: {declared.sql.strip()}"
-        return [Screen(declared.name, "joins", "query", definition)]
+        schema = screens_of(declared.screens)[1:] if declared.screens else []
+        return [Screen(declared.name, "joins", "query", definition), *schema]
     if isinstance(declared, Audit):
         return [Screen("audit", declared.name, "audit", declared.sql.strip())]
     if isinstance(declared, Mart):
@@ -62,8 +63,10 @@ def _table_screens(table: Table) -> list[tuple[str, str, str]]:
     keys = f"({identity}) is present, and once in a file; duplicates={table.duplicates!r}"
     screens = [("duplicate_keys", "duplicates", f"{keys}. Unique columns hold across loads.")]
     for reference in table.references:
+        how = f" by {', '.join(reference.by)}" * bool(reference.by)
+        how += f" via {reference.via.role}" if reference.via else ""
         definition = (
-            f"({', '.join(reference.column)}) is a member of {reference.dimension.table}; "
+            f"({', '.join(reference.reads)}) is a member of {reference.dimension.table}{how}; "
             f"not_found={reference.not_found!r}, null={reference.null!r}"
         )
         screens.append((reference.check, "reference", definition))

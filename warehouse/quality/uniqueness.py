@@ -32,7 +32,7 @@ class Dependency:
 
 
 def dependencies(target: Target) -> list[Dependency]:
-    table, on_error = target.table, target.source.sources[0].on_error
+    table, on_error = target.table, {**target.source.sources[0].on_error, **target.source.on_error}
     if table is None:
         return []
     found = [

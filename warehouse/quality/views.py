@@ -116,6 +116,8 @@ def late_members(state: State, only: str | None = None) -> str:
         sql.values(columns | {"members": "BIGINT", "records": "BIGINT", "since": "TIMESTAMP"}, [])
     ]
     for table, key, dimension, referring in stored_references(state):
+        if not referring:  # With via=, it is the reference that it follows that waits.
+            continue
         if only not in (None, dimension):
             continue
         named = sql.literals([dimension, table, key.removesuffix("_key")])

@@ -26,7 +26,8 @@ def as_waiting(target: Target, records: Relation, reason: str, is_listed: str = 
     """A feed's records in the form that `update` takes. Readers see those that are listed."""
     text = f"coalesce(r.__text, {sql.as_json(target.columns, 'r')})"
     return records.select(
-        f"{target.naming('r')}, {reason} AS reason, {text} AS record, {is_listed} AS _listed"
+        f"""{target.naming("r")}, {reason} AS reason, {text} AS record, {is_listed} AS _listed,
+        CAST({target.booking} AS VARCHAR) AS target_table"""
     )
 
 
@@ -48,7 +49,7 @@ def update(
         )
     listed = {
         "source": "d.source",
-        "target_table": sql.literal(target.booked_to),
+        "target_table": "r.target_table",
         "source_file": "d.source_file",
         "source_line": f"CASE WHEN d.source_file IS NOT NULL THEN {sql.line_of('r')} END",
         "source_record_id": "r.record_id",

@@ -7,6 +7,7 @@ from warehouse.declarations.grain import Grain
 from warehouse.declarations.queries.query import Query
 from warehouse.declarations.source import Source
 from warehouse.declarations.table import Table
+from warehouse.log.relation import Relation
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class Target:
     table: Table | None
     booked_to: str
     """The table that error events name as its `target_table`."""
+    booked_if: tuple[tuple[str, str], ...] = ()
+    """Other tables, each with the condition on a record `r` under which it is named instead."""
 
     @classmethod
     def of(cls, table: Table) -> "Target":
@@ -58,6 +61,22 @@ class Target:
     def own(self) -> str:
         """Picks its rows from a table that all targets share."""
         return f"_holder = {sql.literal(self.name)}"
+
+    @property
+    def booking(self) -> str:
+        """The table that the record `r` would have fed."""
+        cases = [f"WHEN {test} THEN {sql.literal(table)}" for table, test in self.booked_if]
+        default = sql.literal(self.booked_to)
+        return f"CASE {' '.join(cases)} ELSE {default} END" if cases else default
+
+    def by_booking(self, failures: Relation, records: Relation) -> list[tuple[str, Relation]]:
+        """The failures of some of the records, for each table to which they are booked."""
+        if not self.booked_if:
+            return [(self.booked_to, failures)]
+        return [
+            (table, failures.among(records.where(f"{self.booking} = {sql.literal(table)}")))
+            for table in dict.fromkeys([self.booked_to, *dict(self.booked_if)])
+        ]
 
     def screen(self, check: str) -> str:
         return f"{self.name}.{check}"

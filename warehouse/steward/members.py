@@ -18,6 +18,8 @@ def awaited(reading: Reading, star: Star, skipped: int, most: int) -> list[Row]:
     ]
     figures = {"records": "count(*)", "since": "min(since)"}
     for table, key, dimension, referring in stored_references(reading.state):
+        if not referring:  # With via=, it is the reference that it follows that waits.
+            continue
         waiting, name = on_unknown_member(table, key, referring), sql.as_text(referring)
         rows = reading.select("", waiting, f"AS r GROUP BY 1 {page}", name=name, **figures)
         lists.append(Row(kind="unknown", table=table, dimension=dimension, rows=rows))

@@ -1,18 +1,16 @@
 """Decide which records of a source are current, and how each table's Query is kept up to date."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.grain import Grain
+from warehouse.declarations.queries.lineage import JoinedSource, Lineage
 from warehouse.declarations.queries.query import Query
 from warehouse.declarations.source import Source
 from warehouse.declarations.table import Table
 from warehouse.problems import DeclarationError
-
-if TYPE_CHECKING:
-    from warehouse.declarations.queries.lineage import Lineage
 
 
 @dataclass(frozen=True)
@@ -27,11 +25,15 @@ class Supply:
 
 @dataclass(frozen=True)
 class Plan:
-    lineage: "Lineage | None" = None
+    sql: str
+    """The Query's SQL, in the warehouse's time zone."""
+    lineage: Lineage | None = None
     """Without it, the Query is run whole."""
     supplies: Mapping[str, Supply] = field(default_factory=dict)
-    as_of: frozenset[int] = frozenset()
+    as_of: tuple[int, ...] = ()
     """The joined sources whose history becomes the dimension's."""
+    uses: Sequence[JoinedSource] = ()
+    """If it is run whole: each use of a source."""
 
 
 def grain_of(source: Source, tables: Sequence[Table]) -> Grain | None:
@@ -49,43 +51,47 @@ def grain_of(source: Source, tables: Sequence[Table]) -> Grain | None:
     return None
 
 
-def plan_of(table: Table, grains: Mapping[str, Grain | None]) -> Plan:
+def plan_of(table: Table, grains: Mapping[str, Grain | None], timezone: str) -> Plan:
+    from warehouse.declarations.queries import local_time, tracing  # SQLGlot is slow to import.
+
     query = table.source
     assert isinstance(query, Query)
-    lineage = query.lineage
+    text, sources = query.whole_sql, {source.name: source.columns for source in query.sources}
+    if timezone != "UTC":
+        text, _ = local_time.in_zone(text, sources, query.returned, timezone)
+    lineage = query.lineage and (query.lineage if text == query.whole_sql else query.traced(text))
     if lineage and lineage.is_distinct and not table.key:
         lineage = None
-    supplies = {}
-    for source in query.sources if lineage else ():
-        if lineage and source.name in lineage.suppliers:
-            passed = lineage.passed_on[source.name]
-            supplies[source.name] = _supply(table, source, grains[source.name], passed)
+    supplies = {
+        source.name: _supply(table, source, grains[source.name], lineage.passed_on[source.name])
+        for source in query.sources
+        if lineage and source.name in lineage.suppliers
+    }
     if not lineage or not all(supplies.values()):
-        keyed = [s for s in query.sources if s.key and s.changed_at]
-        _refuse_history(
-            table, [(s.name, set(query.columns)) for s in keyed if not table.changed_at]
-        )
-        return Plan()
-    plan = Plan(lineage, {name: supply for name, supply in supplies.items() if supply})
+        uses = tracing.uses(text, sources, list(query.columns))
+        keyed = [source.name for source in query.sources if source.key]
+        _refuse_history(table, [use for use in uses if use.source in keyed], supplies)
+        return Plan(text, uses=uses)
+    plan = Plan(text, lineage, {name: supply for name, supply in supplies.items() if supply})
     if not isinstance(table, Dimension):
         return plan
-    keyed_lookups = {
+    keys = {
         number: grain.key
         for number, lookup in enumerate(lineage.lookups)
         if (grain := grains[lookup.source]) and grain.key
     }
-    as_of: set[int] = set()
+    as_of: list[int] = []
     # History is followed record by record, so a member's row must come from one record.
     is_shared = table.snapshot and table.duplicates in ("first", "last") and lineage.filters
     is_followed = not (lineage.expands or lineage.is_distinct or is_shared)
-    for number, key in keyed_lookups.items() if is_followed else ():
-        lookup = lineage.lookups[number]
-        is_tied = lookup.supplier or lookup.parent in as_of
-        if is_tied and set(key) <= set(lookup.looked_up_by) & set(lookup.columns):
-            as_of.add(number)
-    others = [lineage.lookups[number] for number in keyed_lookups.keys() - as_of]
-    _refuse_history(table, [(lookup.source, lookup.feeds) for lookup in others])
-    return replace(plan, lineage=query.traced(as_of), as_of=frozenset(as_of)) if as_of else plan
+    for _ in keys if is_followed else ():  # Each comes after the one that it is joined to.
+        for number, key in keys.items():
+            lookup = lineage.lookups[number]
+            is_tied = lookup.supplier or lookup.parent in as_of
+            if is_tied and set(key) <= set(lookup.picked_by) and number not in as_of:
+                as_of.append(number)
+    _refuse_history(table, [lineage.lookups[number] for number in keys.keys() - as_of])
+    return replace(plan, lineage=query.traced(text, as_of), as_of=tuple(as_of)) if as_of else plan
 
 
 def _supply(
@@ -104,17 +110,23 @@ def _supply(
     if not isinstance(table, Dimension):
         needs_all = own.is_partial or own.keep_first or own.has_groups
         return Supply(False, "deletes") if needs_all and is_same else Supply(True)
+    is_same |= set(key) == set(grain.key) and not grain.changed_at
     if is_same and not grain.is_snapshot:
         return Supply(False, "deletes")
     # Members that are drawn from a fact's records stay when those records are corrected.
     return Supply(False) if source.key is None and set(key) != set(grain.key) else None
 
 
-def _refuse_history(table: Table, uses: list[tuple[str, set[str]]]) -> None:
-    for source, columns in uses:
-        for column in sorted(columns & set(getattr(table, "type2", ()))):
+def _refuse_history(
+    table: Table, uses: list[JoinedSource], suppliers: Collection[str] = ()
+) -> None:
+    for use in uses:
+        remedy = "Join that source on its whole key, with plain equalities"
+        if use.source in suppliers:
+            remedy = "Select that source's key and changed_at unchanged, as the dimension's own"
+        for column in sorted(use.feeds & set(getattr(table, "type2", ()))):
             raise DeclarationError(
-                f"{table}: its type 2 column {column!r} comes from the source {source!r}, whose "
-                "history cannot be followed through this SQL. Join that source on its whole key, "
-                "with plain equalities, or take the column out of type2."
+                f"{table}: its type 2 column {column!r} comes from the source {use.source!r}, "
+                f"whose history cannot be followed through the SQL of {table.source}. {remedy}, "
+                "or take the column out of type2."
             )

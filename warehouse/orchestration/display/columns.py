@@ -50,7 +50,7 @@ def origins_in_table(table: Table) -> Origins:
     origins |= {key: [(staged, day)] for key, day in getattr(table, "date_keys", {}).items()}
     for reference in table.references:
         dimension = reference.dimension
-        origins[reference.key] = [(staged, column) for column in reference.column]
+        origins[reference.key] = [(staged, column) for column in reference.reads]
         if dimension is not table:
             origins[reference.key].append((dimension.table, dimension.surrogate_key))
     return origins

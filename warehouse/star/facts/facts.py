@@ -86,7 +86,7 @@ def _with_keys(target: Target, entering: Relation, leaving: Relation) -> Relatio
     if undated and leaving:
         origin += f" LEFT JOIN {leaving} AS o ON o._record = r._record"
         for reference in undated:
-            key, is_same = reference.key, sql.equal("o", "r", reference.column)
+            key, is_same = reference.key, sql.equal("o", "r", reference.reads)
             keys[key] = f"CASE WHEN {is_same} AND o.{key} > 0 THEN o.{key} END"
     listed = ", ".join(filter(None, ["r.*", sql.selecting(keys)]))
     return Relation(f"(SELECT {listed} FROM {origin})", entering.count)

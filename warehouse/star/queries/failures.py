@@ -11,16 +11,28 @@ from warehouse.problems import QueryFailed
 class QueryHalts(Exception):
     """The message gives the cause and the remedy."""
 
-    def __init__(self, reason: str, message: str, record: int | None = None) -> None:
+    def __init__(
+        self, reason: str, message: str, record: int | None = None, check: str = "joins"
+    ) -> None:
         super().__init__(message)
-        self.reason, self.record = reason, record
+        self.reason, self.record, self.check = reason, record, check
 
 
-def blamed(
-    changes: Changes,
-    inputs: Mapping[str, Relation],
-    run: Callable[[Mapping[str, Relation]], object],
-    error: QueryFailed,
+_Statement = Callable[[Mapping[str, Relation]], Relation]
+
+
+def naming_the_record(
+    changes: Changes, run: _Statement, inputs: Mapping[str, Relation]
+) -> Relation:
+    """Run a user's SQL on these inputs. If a value makes it fail, say which record has it."""
+    try:
+        return run(inputs)
+    except QueryFailed as error:
+        raise _blamed(changes, inputs, run, error) from None
+
+
+def _blamed(
+    changes: Changes, inputs: Mapping[str, Relation], run: _Statement, error: QueryFailed
 ) -> QueryHalts:
     """Find by halving the first record without which the SQL would run."""
 
@@ -34,7 +46,7 @@ def blamed(
     record = None
     # Without its own records no join has any row, so the joined sources are tried first.
     for name in sorted(inputs, key=lambda name: name.startswith("__records")):
-        if not inputs[name] or name.startswith("__history") or failure(name, 0):
+        if not inputs[name] or failure(name, 0):
             continue
         sound, record = 0, changes.session.value(f"SELECT max(_record) FROM {inputs[name]} AS r")
         while record:

@@ -55,7 +55,7 @@ class Input:
     def history(self, within: Scope) -> Relation:
         """Each state of each key, from `__from` to `__to`. The first covers all earlier time."""
         changes, grain, records = self.changes, self.grain, self._classified(within)
-        columns = list(self.source.columns)
+        columns = [*self.source.columns, "_record"]
         always = f"{sql.names(columns)}, {BEGINNING} AS __from, {END} AS __to"
         parts = [records.single.where(f"NOT {grain.is_marked_deleted()}").select(always)]
         if records.sorted:

@@ -12,22 +12,24 @@ from warehouse.log.feed import FED, Feed
 from warehouse.log.relation import Relation
 from warehouse.star.queries import traced, whole
 from warehouse.star.queries.inputs import Input
+from warehouse.star.queries.run import Run
 from warehouse.star.target import Target
 
 
 @progress.as_step("Running the query of {target.name}")
 def refresh(
     changes: Changes, target: Target, plan: Plan, inputs: Mapping[str, Input], *, is_all: bool
-) -> Relation:
-    """Bring the result up to date, and return the records whose joined history has changed.
+) -> tuple[Relation, Relation]:
+    """Bring the result up to date.
 
-    Raises QueryHalts if the SQL cannot give the table its rows.
+    Returns the records whose joined history has changed, and what the Query's schema finds in its
+    new rows. Raises QueryHalts if the SQL cannot give the table its rows.
     """
     if plan.lineage:
-        return traced.refresh(changes, target, plan, inputs, whole=is_all)
+        return traced.refresh(Run(changes, target, plan, inputs), is_all=is_all)
     if is_all or any(inputs[source.name].changed for source in target.source.sources):
-        whole.refresh(changes, target, inputs)
-    return Relation()
+        return Relation(), whole.refresh(changes, target, plan, inputs)
+    return Relation(), Relation()
 
 
 def as_feed(

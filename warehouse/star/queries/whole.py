@@ -9,69 +9,67 @@ from dataclasses import replace
 
 from warehouse import sql
 from warehouse.declarations.dimension import Dimension
+from warehouse.declarations.queries.plans import Plan
 from warehouse.declarations.queries.query import Query
 from warehouse.log.changes import Changes
 from warehouse.log.deliveries.ledger import DELIVERIES
 from warehouse.log.feed import FED
 from warehouse.log.relation import Relation, is_in
-from warehouse.problems import QueryFailed
-from warehouse.records import PER_LINE, record_of
-from warehouse.star.queries.failures import QueryHalts, blamed
+from warehouse.records import PER_LINE, REJECT, record_of
+from warehouse.star.queries.failures import QueryHalts, naming_the_record
 from warehouse.star.queries.inputs import Input
+from warehouse.star.queries.multiplied import refuse_second_record
+from warehouse.star.queries.screening import screened
 from warehouse.star.target import Target
 
 _CLOSE = 1e-12
 """A sum of floats depends a little on the order in which the engine adds them."""
 
 
-def refresh(changes: Changes, target: Target, inputs: Mapping[str, Input]) -> None:
+def refresh(changes: Changes, target: Target, plan: Plan, inputs: Mapping[str, Input]) -> Relation:
+    """Returns what the Query's schema finds in the rows that are new."""
     query = target.source
     assert isinstance(query, Query)
-    rows = _one_for_each_key(changes, target, _run(changes, query, inputs))
+    rows = _one_for_each_key(changes, target, _run(changes, query, plan, inputs))
+    screening = screened(changes, query, rows.select("r.*, CAST(0 AS TINYINT) AS _severity"), [])
     stored = changes.table(target.result).where("__left_at IS NULL")
-    new, old = (changes.keep("numbered", _numbered(query, some)) for some in (rows, stored))
-    entering, leaving = (
-        changes.keep("differing", _less(query, *two)) for two in ((new, old), (old, new))
-    )
+    new, old = (changes.keep("numbered", _numbered(query, r)) for r in (screening.rows, stored))
+    line = f"row_number() OVER (ORDER BY {sql.names([*query.columns, '__text'], 'r')})"
+    entering = changes.keep("entering", _less(query, new, old).select(f"r.*, {line} AS __line"))
+    leaving = changes.keep("leaving", _less(query, old, new))
     if not entering and not leaving:
-        return
+        return Relation()
     number, instant = changes.state.take("delivery"), changes.next_instant()
     entry = {"delivery_id": number, "source": query.name, "records": entering.count}
     changes.write(DELIVERIES, [entry | {"instant": instant}])
     if leaving:
         changes.retire(target.result, is_in(leaving), "derived again")
     if isinstance(target.table, Dimension):  # A member's earlier rows are its history.
-        kept = [*query.columns, *(column for column in FED if column != "__left_at")]
-        changes.copy(
-            target.result,
-            leaving,
-            [c for c in kept if c != "_batch"],
-            __left_at=sql.literal(instant),
-        )
-    line = f"row_number() OVER (ORDER BY {sql.names(query.columns, 'r')})"
-    record = f"{record_of(number)} + {line} * {PER_LINE}"
-    changes.copy(target.result, entering, query.columns, _record=record, _severity="0")
+        kept = [*query.columns, *(c for c in FED if c not in ("__left_at", "_batch"))]
+        accepted = leaving.where(f"_severity < {REJECT}")
+        changes.copy(target.result, accepted, kept, __left_at=sql.literal(instant))
+    entering = entering.select(f"r.*, {record_of(number)} + __line * {PER_LINE} AS _record")
+    columns = [*query.columns, "_record", "_severity", "__text", "__reason"]
+    changes.copy(target.result, entering, columns)
+    return screening.failures(target, entering)
 
 
-def _run(changes: Changes, query: Query, inputs: Mapping[str, Input]) -> Relation:
-    typed = {c: f"CAST({sql.quote(c)} AS {kind})" for c, kind in query.columns.items()}
+def _run(changes: Changes, query: Query, plan: Plan, inputs: Mapping[str, Input]) -> Relation:
+    typed = {c: f"CAST({sql.quote(c)} AS {kind})" for c, kind in query.returned.items()}
+    result = f"SELECT {sql.selecting(typed)} FROM ({plan.sql}) AS q ({sql.names(typed)})"
 
-    def run(rows: Mapping[str, Relation]) -> Relation:
-        named = {
-            sql.quote(
-                name
-            ): f"SELECT {sql.names(columns)} FROM {some or sql.values(columns, [])} AS r"
-            for name, some in rows.items()
-            for columns in [inputs[name].source.columns]
-        }
-        result = f"SELECT {sql.selecting(typed)} FROM ({query.whole_sql}) AS q"
+    def run(relations: Mapping[str, Relation]) -> Relation:
+        named = {}
+        for source in query.sources:
+            rows = relations[source.name] or sql.values(source.columns, [])
+            named[sql.quote(source.name)] = f"SELECT {sql.names(source.columns)} FROM {rows} AS r"
         return changes.scratch("result", sql.steps(named, result))
 
     current = {source.name: inputs[source.name].current() for source in query.sources}
-    try:
-        return run(current)
-    except QueryFailed as error:
-        raise blamed(changes, current, run, error) from None
+    for use in (use for use in plan.uses if inputs[use.source].is_open):
+        rows, joining = current[use.source], current.get(use.supplier or "")
+        refuse_second_record(changes, use, rows, joining, in_one_file_too=False)
+    return naming_the_record(changes, run, current)
 
 
 def _one_for_each_key(changes: Changes, target: Target, rows: Relation) -> Relation:
@@ -105,9 +103,9 @@ def _numbered(query: Query, rows: Relation) -> Relation:
     """Rows with a hash of their exact values, and a number among those that share it."""
     floats = _floats(query)
     exact = [column for column in query.columns if column not in floats]
-    hashed = sql.hashed(exact, "r") if exact else "0"
+    hashed = sql.hashed([*exact, "_severity", "__text"], "r")
     order = f" ORDER BY {sql.names(floats, 'r')}" if floats else ""
-    copy = f"row_number() OVER (PARTITION BY {hashed if exact else 'TRUE'}{order})"
+    copy = f"row_number() OVER (PARTITION BY {hashed}{order})"
     return rows.select(f"r.*, {hashed} AS __hash, {copy} AS __copy")
 
 

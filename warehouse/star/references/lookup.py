@@ -10,7 +10,7 @@ from warehouse.declarations.reference import Reference
 from warehouse.layout import NOT_APPLICABLE, UNKNOWN
 from warehouse.log import clock
 from warehouse.log.changes import Changes
-from warehouse.log.clock import BEGINNING, LATEST
+from warehouse.log.clock import BEGINNING, END, LATEST
 from warehouse.log.feed import Feed
 from warehouse.log.relation import MANY, Relation
 from warehouse.star.dimensions.dimensions import horizon
@@ -47,6 +47,18 @@ class Lookup:
         self.is_nullable = any(map(source.is_nullable, reference.column))
         self.on_null = reference.null if self.is_nullable else "unknown"
         self.keys = {f"key_{n}": self._sought(c) for n, c in enumerate(reference.column)}
+        self.can_use_placeholder = reference.not_found == "placeholder"
+        self.is_direct = not (reference.by or reference.via)
+
+    @property
+    def has_changed(self) -> bool:
+        """Whether this batch has changed anything that the lookup reads."""
+        changes, tables = self.changes, (self.member.presented, self.member.aliases)
+        return any(changes.added[table] or changes.retired[table] for table in tables)
+
+    def lost_members(self) -> Relation:
+        """The misses among published rows, which a natural key cannot have."""
+        return Relation()
 
     @property
     def is_null(self) -> str:
@@ -76,11 +88,10 @@ class Lookup:
 
     def join(self, alias: str, peers: Relation) -> str:
         """Join each row to the version that it points at. `peers` are rows entering with it."""
-        can_use_placeholder = self.reference.not_found == "placeholder"
         tests = [self.equals(alias)]
         if not self._is_timeless(peers):
-            tests.append(self._in_force(alias))
-        members = self.members(peers, placeholders=can_use_placeholder)
+            tests.append(self.in_force(alias))
+        members = self.members(peers, placeholders=self.can_use_placeholder)
         return f"LEFT JOIN {members} AS {alias} ON {' AND '.join(tests)}"
 
     def members(self, peers: Relation, *, placeholders: bool = False) -> str:
@@ -129,7 +140,7 @@ class Lookup:
             "misses",
             f"""
             SELECT {self.target.naming("r")}, r.{row} AS __row, {sql.selecting(self.keys)},
-                   {self.is_null} AS is_null,
+                   {self.is_null} AS is_null, FALSE AS is_ambiguous,
                    CASE WHEN {self.is_null} THEN '{self.on_null}'
                         WHEN {is_expired} THEN 'unknown'
                         ELSE '{self.reference.not_found}' END AS answer
@@ -149,7 +160,7 @@ class Lookup:
     def of_placed(self, misses: Relation) -> Relation:
         """A row of records that never name a member has loaded, as none was one to reject."""
         answer = "CASE WHEN r.is_null AND r.answer = 'reject' THEN 'unknown' ELSE r.answer END"
-        kept = ", ".join(["_record", "record_id", "is_null", *self.keys])
+        kept = ", ".join(["_record", "record_id", "is_null", "is_ambiguous", *self.keys])
         return misses.select(f"{kept}, {answer} AS answer")
 
     def failures(self, misses: Relation, faults: Relation) -> Relation:
@@ -172,11 +183,14 @@ class Lookup:
             f"""
             SELECT m._record, m.record_id, {sql.literal(self.screen)} AS screen,
                    {sql.literal(columns)} AS column_name,
-                   CASE WHEN NOT m.is_null THEN 'KeyNotFound'
+                   CASE WHEN m.is_ambiguous THEN 'KeyDuplicate'
+                        WHEN NOT m.is_null THEN 'KeyNotFound'
                         WHEN m.answer = 'unknown' THEN 'NullKeyConvertedToUnknown'
                         ELSE 'NullKeyNotAllowed' END AS reason,
                    {value} AS value, {action} AS action,
                    CASE WHEN m.is_null THEN {sql.literal(f"{columns} is empty")}
+                        WHEN m.is_ambiguous THEN {sql.literal(f"{columns} '")} || {value}
+                             || {sql.literal(f"' matches several members of {self.member.name}")}
                         ELSE {sql.literal(f"{columns} '")} || {value}
                              || {sql.literal(f"' is not in {self.member.name}")}
                              || coalesce({hint}, '')
@@ -199,18 +213,21 @@ class Lookup:
 
     def _is_timeless(self, rows: Relation) -> bool:
         """Whether every version is in force at all times, if these rows are enough to ask."""
-        if self.is_own or rows.count < MANY:
+        if self.is_own or not self.is_direct or rows.count < MANY:
             return False
         versions = self.changes.table(self.member.presented)
         return not self.changes.count(versions.where(f"NOT ({IS_TIMELESS})"))
 
-    def _in_force(self, alias: str) -> str:
-        now = f"{horizon(self.changes, self.dimension)} - {_TICK}"
+    def in_force(self, alias: str, *, are_versions: bool = True) -> str:
+        """Whether a version held when the row happened. A dimension's rows may be mere records."""
+        dimensions = self.reference.dimensions
+        now = min((horizon(self.changes, one) for one in dimensions), key=lambda end: end == END)
+        now = f"{now} - {_TICK}"
         if column := self.reference.as_of:
             kind, zone = self.target.columns[column], self.changes.timezone
             stated = clock.instant(f"r.{sql.quote(column)}", kind, zone)
             at = f"greatest(least(coalesce({stated}, {now}), {LATEST}), {BEGINNING})"
-        elif isinstance(self.target.table, Dimension):
+        elif isinstance(self.target.table, Dimension) and are_versions:
             at = f"CASE WHEN r.is_current THEN {now} ELSE r.valid_to - {_TICK} END"
         else:
             return f"{alias}.is_current"

@@ -80,6 +80,7 @@ class Placing:
             bit = 1 << len(fired_screens)
             marked.append(f"(SELECT {self.row}, {bit}, 0, NULL, {NOTE} FROM {rows} AS m)")
             fired_screens.append("fixed")
+        schemas = [target.source.sources[0], *filter(None, [getattr(target.source, "screens", 0)])]
         signature = ["fired", "graded", "flags", "grade"]
         marks = changes.scratch(
             "marks",
@@ -96,7 +97,7 @@ class Placing:
         rows = []
         for key, (fired, graded, flags, grade, count) in enumerate(found, clean):
             worst = max(graded, grade, FLAG if flags else CLEAN)
-            screens = [f"{target.source.sources[0].name}.schema"] if graded else []
+            screens = [f"{source.name}.schema" for source in schemas] if graded else []
             screens += [name for bit, name in enumerate(fired_screens) if fired >> bit & 1]
             rows.append(audit_row(changes, target, key, worst, [*screens, flags]))
             self.flagged += count * (worst >= FLAG)

@@ -82,7 +82,9 @@ def _stale(
     """The rows whose key for one reference is no longer the right one."""
     changes, key = lookup.changes, f"r.{sql.quote(lookup.reference.key)}"
     displaced, suspects = members.displaced, [rows] if among_all else []
-    if not among_all:
+    if not lookup.is_direct:
+        suspects = [rows] if among_all or lookup.has_changed else []
+    elif not among_all:
         if displaced:
             suspects.append(rows.where(f"{key} IN (SELECT member_key FROM {displaced} AS d)"))
         if members.has_gained:
@@ -93,7 +95,7 @@ def _stale(
     if not (found := together(suspects)):
         return found
     reference = lookup.reference
-    needed = dict.fromkeys(filter(None, [row, reference.key, *reference.column, reference.as_of]))
+    needed = dict.fromkeys(filter(None, [row, reference.key, *reference.reads, reference.as_of]))
     stale = changes.scratch(
         "stale",
         f"""
