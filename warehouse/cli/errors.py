@@ -10,7 +10,7 @@ import click
 from warehouse.cli import here
 from warehouse.cli.output import count_of, one_line, say, say_json, say_table
 from warehouse.engines.base import Reader
-from warehouse.problems import WrongCall
+from warehouse.problems import WrongCall, suggest
 from warehouse.report import search
 from warehouse.report.search import ACTIONS, SEVERITIES, BatchRow, FailureRow, Matches
 
@@ -190,8 +190,6 @@ def _say_failure(failure: FailureRow, names_batch: bool) -> None:
 
 
 def _say_no_match(reader: Reader, filters: search.Filters, batch: BatchRow | None) -> None:
-    from warehouse.problems import suggest
-
     say("No failure matches." if filters else "No failures.")
     if batch and batch.status == "blocked" and not filters:
         say("A failure that a later batch found again is listed under that batch.")
