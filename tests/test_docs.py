@@ -8,6 +8,7 @@ with the table after it. `.ci/run` runs the README's two `sh` commands.
 import re
 import runpy
 import shlex
+import shutil
 
 import dagster as dg
 import pytest
@@ -41,7 +42,10 @@ def follow(text, folder):
 
 def run(words, shown, folder):
     if words[0] == "cd":
-        folder.root /= words[1]
+        folder.root = (folder.root / words[1]).resolve()
+        return
+    if words[0] == "cp":
+        shutil.copyfile(folder.root / words[1], folder.root / words[2])
         return
     output = folder.run(*words, status=1 if "is blocked" in shown else 0)
     assert re.fullmatch("(?:.*\n)*".join(map(re.escape, shown.split("...\n"))), output), output

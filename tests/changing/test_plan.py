@@ -80,6 +80,19 @@ def test_reformatted_sql_and_a_wider_type_need_no_rebuild(site):
     assert site.value("SELECT sum(revenue) FROM presentation.fact_sales") == 32
 
 
+def test_a_rollback_takes_away_the_columns_and_tables_that_a_rebuild_added(site):
+    declare(site)
+    site.load(sales=DELIVERY)
+    before = site.snapshot()
+    copies = Fact("copies", SALES, key="sale")
+    declare(site, revenue="customer AS buyer, units * price + 0.001", facts=[copies])
+    site.load({"rebuild": True})
+    site.rollback()
+    assert site.snapshot() == before
+    declare(site)
+    site.load(sales="S4,C1,1,1")
+
+
 def test_a_new_time_zone_blocks_even_if_no_day_changes(site):
     facts = [Fact("calls", source("calls", "call, began time"), key="call", date="began")]
     site.declare(facts=facts)

@@ -96,6 +96,14 @@ class Session(Reader):
     @abstractmethod
     def add_columns(self, table: str, columns: Columns) -> None: ...
 
+    def reshape(self, table: str, old: Columns, new: Columns) -> None:
+        """Keep only the `new` columns. A number that does not fit its new type becomes NULL."""
+        casts = {column: f"TRY_CAST({quote(column)} AS {kind})" for column, kind in new.items()}
+        self.scratch(rows := f"reshaped_{next(NUMBERS)}", f"SELECT {selecting(casts)} FROM {table}")
+        self.drop(table)
+        self.create(table, new)
+        self.append(table, list(new), f"SELECT {names(new)} FROM work.{rows}")
+
     @abstractmethod
     def define_view(self, view: str, sql: str) -> None:
         """Create or replace a view for readers. The load itself reads only tables."""

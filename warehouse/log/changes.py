@@ -81,6 +81,12 @@ class Changes:
         if trailed or table in CHANGED:
             self.ensure(trail_of(table), {**columns, **TRAIL})
 
+    def reshape(self, table: str, columns: sql.Columns) -> None:
+        """Keep only these of a table's columns, with these types."""
+        if (stored := self.state.layouts[table]) != columns:
+            self.session.reshape(table, stored, columns)
+            self.state.layouts[table] = dict(columns)
+
     def drop(self, table: str) -> None:
         self.session.drop(table)
         self.state.layouts.pop(table, None)

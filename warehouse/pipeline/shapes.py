@@ -250,8 +250,14 @@ def _ensure(changes: Changes, table: str, columns: sql.Columns, drops_columns: b
         if (new := spelled.get(old.lower(), None if drops_columns else old))
     }
     layout = {new: columns.get(new, stored[old]) for old, new in kept.items()}
-    # A rollback of a rebuild takes its new columns away again.
-    if layout != stored or (stored and drops_columns and columns.keys() - stored.keys()):
+    is_widened = layout.keys() == stored.keys() and all(fits(stored[c], layout[c]) for c in layout)
+    if is_widened and stored and (layout != stored or drops_columns):
+        # No value is lost, so a rollback needs no copy. It also takes a rebuild's new columns away.
+        for name in (table, trail_of(table)):
+            before = changes.state.layouts[name]
+            changes.state.undo[str(changes.id)].setdefault("widened", {})[name] = before
+            changes.reshape(name, before | layout)
+    elif layout != stored:
         _set_aside(changes, table)
         changes.ensure(table, layout, trailed=True)
         casts = {new: f"TRY_CAST({sql.quote(old)} AS {layout[new]})" for old, new in kept.items()}

@@ -113,6 +113,8 @@ def _restore_declarations(changes: Changes) -> None:
     undo = state.undo.pop(str(changes.id), None)
     if not undo or not undo["shapes"]:  # The first batch leaves its tables, and they are empty.
         return
+    for table, layout in undo.pop("widened", {}).items():
+        changes.reshape(table, layout)
     replaced = undo.pop("replaced")
     for table, layout in replaced.items():
         backup = backup_of(table, changes.id)

@@ -265,6 +265,12 @@ class DuckDBSession(DuckDBReader, Session):
         for name, kind in columns.items():
             self.run(f"ALTER TABLE {table} ADD COLUMN {quote(name)} {kind}")
 
+    def reshape(self, table: str, old: Columns, new: Columns) -> None:
+        for column, name in ((column, quote(column)) for column in old):
+            if (kind := new.get(column)) != old[column]:
+                retyped = f"ALTER {name} TYPE {kind} USING TRY_CAST({name} AS {kind})"
+                self.run(f"ALTER TABLE {table} {retyped if kind else f'DROP COLUMN {name}'}")
+
     def define_view(self, view: str, sql: str) -> None:
         self.run(f"CREATE OR REPLACE VIEW {view} AS {sql}")
 
