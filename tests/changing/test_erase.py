@@ -185,6 +185,36 @@ def test_merged_keys_subordinates_and_partial_updates_are_reached(site):
     assert not found(site, "KEY-77", "TYPO-7", "Xyzzy", "Plugh", "Frobton")
 
 
+def test_references_by_another_column_or_via_another_member_keep_their_keys(site):
+    customer = Dimension("customer", source("customers", "id, email"), key="id")
+    owned = source("accounts", "account, owner")
+    account = Dimension("account", owned, key="account", references=[Reference(customer, "owner")])
+    references = [
+        Reference(account, "account"),
+        Reference(customer, via=account, personal=["note"]),
+        Reference(customer, "signer", by="email", role="signer"),
+    ]
+    sold = source("sales", "sale, account, signer, note")
+    site.declare([customer, account], [Fact("sales", sold, key="sale", references=references)])
+    site.load(
+        customers="KEY-77,Xyzzy / C2,other",
+        accounts="A1,KEY-77 / A2,C2",
+        sales="S1,A1,other,Plugh / S2,A2,Xyzzy,stays",
+    )
+    forget(site, "KEY-77")
+    site.load(sales="S3,A1,Xyzzy,Plugh")
+    site.expect(
+        SALES,
+        """
+        sale  signer  note   customer_key  signer_key
+        S1    other   .      1             2
+        S2    .       stays  2             1
+        S3    .       .      1             1
+        """,
+    )
+    assert not found(site, "KEY-77", "Xyzzy", "Plugh")
+
+
 def test_what_cannot_be_erased_is_refused_and_leaves_nothing_behind(site):
     declare(site)
     site.load(customers="KEY-77,Xyzzy,Oslo,2025-01-01")

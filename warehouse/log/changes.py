@@ -220,8 +220,12 @@ class Changes:
         layout: sql.Columns | None = None,
     ) -> None:
         """Give some rows other values, and keep no trail of that."""
-        columns = {c: sql.quote(c) for c in layout or self.state.layouts.get(table) or ()}
-        query = f"SELECT {sql.selecting(columns | dict(values))} FROM {table} WHERE {condition}"
+        types = layout or self.state.layouts.get(table) or {}
+        columns = {
+            c: f"CAST({values[c]} AS {kind})" if c in values else sql.quote(c)
+            for c, kind in types.items()
+        }
+        query = f"SELECT {sql.selecting(columns)} FROM {table} WHERE {condition}"
         if columns and (rows := self.scratch("rows", query)):
             self.session.remove(table, condition)
             self.session.append(table, list(columns), f"SELECT {sql.names(columns)} FROM {rows}")

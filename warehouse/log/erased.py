@@ -34,8 +34,12 @@ def any_erased(state: State) -> bool:
     return ERASED in state.layouts
 
 
-def is_stand_in(value: str) -> str:
-    return f"coalesce(CAST({value} AS VARCHAR) IN (SELECT stand_in FROM {ERASED}), FALSE)"
+def has_stand_in(key: Sequence[str]) -> str:
+    """Whether these columns hold an erased person's key."""
+    return sql.either(
+        f"coalesce(CAST({column} AS VARCHAR) IN (SELECT stand_in FROM {ERASED}), FALSE)"
+        for column in sql.qualified(key)
+    )
 
 
 def hashed(state: State, text: str) -> str:

@@ -28,7 +28,7 @@ def after_reading_again(
     fixed, dismissed = (corrections.decided(batch, a, source.name) for a in (FIX, DISMISS))
     parts = [log.where(f"_severity >= {REJECT}").among(dismissed).among(rows)]
     if erased.any_erased(batch.state):  # Only the fix may say whose record the file's line is.
-        is_erased = sql.either(map(erased.is_stand_in, sql.qualified(source.columns, "r")))
+        is_erased = erased.has_stand_in([*source.columns])
         theirs = log.among(fixed).among(rows).without(parts[0]).where(is_erased)
         parts.append(theirs)
     fixed = batch.keep("fixed", fixed.among(rows).without(*parts))

@@ -1,15 +1,14 @@
 """Erase people from the records that arrive after their erasure."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import polars as pl
 
 from warehouse import sql
 from warehouse.declarations.source import Source
-from warehouse.layout import trail_of
-from warehouse.log import erased, store
+from warehouse.log import erased
 from warehouse.log.relation import Relation, together
-from warehouse.pipeline.erasure import records
+from warehouse.pipeline.erasure import personal, records
 from warehouse.pipeline.erasure.traces import Traces
 from warehouse.quality.batch import Batch
 from warehouse.quality.findings import COLUMNS
@@ -65,7 +64,7 @@ def _fields(batch: Batch, rows: Relation) -> Relation:
 
 def clear_personal_values(batch: Batch) -> None:
     for _, traces in all_traces(batch):
-        clear_personal(batch, traces)
+        personal.clear(batch, traces)
 
 
 def note_keys(batch: Batch, traces: Traces) -> None:
@@ -76,43 +75,3 @@ def note_keys(batch: Batch, traces: Traces) -> None:
         hidden = [c for part, c in enumerate(columns) if is_own or part not in shared]
         if hidden not in (keys := batch.state.erased_keys.setdefault(table.table, [])):
             keys.append(hidden)
-
-
-def clear_personal(batch: Batch, traces: Traces) -> None:
-    """A record may have a row's personal value without its key: as a partial update, or a line
-    that a Query joins to its order."""
-    for table in batch.star.tables:
-        is_direct = isinstance(table.source, Source)
-        stored = f"presentation.{table.table}" if is_direct else f"ledger.result_{table.table}"
-        for reference in table.references:
-            if not reference.personal or (table, tuple(reference.column)) not in traces.in_tables:
-                continue
-            if is_direct and not (
-                table.key
-                and (table.partial or store.omittable(batch.state, table.source.sources[0]))
-            ):
-                continue
-            is_theirs = sql.either(map(erased.is_stand_in, sql.qualified(reference.column)))
-            if not (rows := batch.keep("theirs", batch.table(stored).where(is_theirs))):
-                continue
-            is_picked = f"_record IN (SELECT {sql.origin_of('r')} FROM {rows} AS r)"
-            if is_direct:
-                keys = f"SELECT {sql.as_text(table.key, 'r')} FROM {rows} AS r"
-                is_picked = (
-                    f"{sql.as_text(table.key)} IN ({keys}) AND {sql.any_null(reference.column)}"
-                )
-            inputs = {v for c in reference.personal for v in traces.lineages[table].inputs(c)}
-            for source in {value.source for value in inputs}:
-                for log, layout in store.tables_of(batch.state, source):
-                    if own := {v.columns[0] for v in inputs if v.source == source} & layout.keys():
-                        condition = f"{is_picked} AND {_any_value(own)}"
-                        batch.session.rewrite_log(
-                            log, layout, condition, records.blanks(layout, own)
-                        )
-            nulls = sql.nulls({column: table.columns[column] for column in reference.personal})
-            for name in (stored, trail_of(stored)):
-                batch.overwrite(name, f"{is_theirs} AND {_any_value(nulls)}", nulls)
-
-
-def _any_value(columns: Iterable[str]) -> str:
-    return sql.either(f"{column} IS NOT NULL" for column in sql.qualified(columns))

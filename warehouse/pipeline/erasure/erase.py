@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 
 from warehouse import progress, sql
@@ -117,8 +118,8 @@ class _Erasure:
         self._refuse_if_redeclared()
         [dimension] = [one for one in star.dimensions if one.table == request.dimension]
         references = [r for t in star.tables for r in t.references if r.dimension is dimension]
-        identifiers = dict.fromkeys([tuple(dimension.key), *map(looked_up_by, references)])
-        self.traces = [Traces(star, dimension, columns) for columns in identifiers if columns]
+        identifiers = dict.fromkeys([tuple(dimension.key), *chain(*map(looked_up_by, references))])
+        self.traces = [Traces(star, dimension, columns) for columns in identifiers]
 
     def run(self) -> Erased:
         spared: dict[str, bool] = {}

@@ -7,7 +7,7 @@ from warehouse.log import erased, store
 from warehouse.log.corrections import CORRECTIONS, FIX
 from warehouse.log.erased import Person
 from warehouse.log.relation import Relation, is_in, together
-from warehouse.pipeline.erasure import arrivals, mentions, records, tables
+from warehouse.pipeline.erasure import arrivals, mentions, personal, records, tables
 from warehouse.pipeline.erasure.finding import Found, person_of
 from warehouse.pipeline.erasure.traces import Traces
 from warehouse.quality.batch import Batch
@@ -27,7 +27,7 @@ def take_out(batch: Batch, every: list[Traces], found: Found, spared: dict[str, 
     _erase(batch, traces, people, found.earlier, lookups)
     _undeclared_logs(batch, traces, found.keys)
     tables.clear_copies(batch, traces, found.values)
-    arrivals.clear_personal(batch, traces)
+    personal.clear(batch, traces)
     listed = batch.listed({"_record": "BIGINT"}, [[record] for record in unreadable])
     return batch.keep("theirs", together([found.records, listed]))
 

@@ -1,6 +1,6 @@
 """A batch sees an erased person's stand-in wherever readers see NULL."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from warehouse import sql
@@ -24,7 +24,7 @@ def hide(changes: Changes) -> None:
     """Put NULL in place of each stand-in that readers would see."""
     for table, row_id, keys in _tables(changes):
         changes.ensure(HIDDEN, _COLUMNS)
-        tests = {tuple(key): _has_stand_in(key) for key in keys}
+        tests = {tuple(key): erased.has_stand_in(key) for key in keys}
         columns = {
             c: sql.either(t for key, t in tests.items() if c in key) for k in keys for c in k
         }
@@ -68,10 +68,10 @@ def without_people(changes: Changes, table: Table, feed: Feed) -> Feed:
     if not erased.any_erased(changes.state):
         return feed
     if isinstance(table, Dimension) and _is_own(changes, table):
-        feed = feed.without(changes, _has_stand_in(table.key))
+        feed = feed.without(changes, erased.has_stand_in(table.key))
     tests = {
         column: sql.either(
-            _has_stand_in(r.column) for r in table.references if column in r.personal
+            erased.has_stand_in(r.column) for r in table.references if column in r.personal
         )
         for reference in table.references
         for column in reference.personal
@@ -91,7 +91,7 @@ def add_members(changes: Changes, table: Table, feed: Feed) -> bool:
     target, key = Target.of(table), table.surrogate_key
     real = changes.table(target.presented).where("NOT is_placeholder")
     stated = feed.records.where(
-        f"{_has_stand_in(table.key)} AND __outcome IS NULL AND _severity < {REJECT}"
+        f"{erased.has_stand_in(table.key)} AND __outcome IS NULL AND _severity < {REJECT}"
     )
     if not (new := changes.keep("erased", stated.unmatched(real, target.key))):
         return False
@@ -106,10 +106,6 @@ def add_members(changes: Changes, table: Table, feed: Feed) -> bool:
 
 def _is_own(changes: Changes, dimension: Dimension) -> bool:
     return list(dimension.key) in changes.state.erased_keys.get(dimension.table, ())
-
-
-def _has_stand_in(key: Sequence[str]) -> str:
-    return sql.either(map(erased.is_stand_in, sql.qualified(key)))
 
 
 def _tables(changes: Changes) -> Iterator[tuple[str, str, list[list[str]]]]:

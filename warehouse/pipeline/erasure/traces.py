@@ -113,7 +113,7 @@ class Traces:
     def _add_references(self, dimension: Dimension, identifier: Columns) -> None:
         for table in self.star.tables:
             for reference in table.references:
-                if reference.dimension is dimension and looked_up_by(reference) == identifier:
+                if reference.dimension is dimension and identifier in looked_up_by(reference):
                     self._add_columns(table, tuple(reference.column), reference.personal)
 
     def _add_columns(self, table: Table, columns: Columns, beside: Iterable[str]) -> list[Key]:
@@ -148,7 +148,7 @@ class Traces:
             if isinstance(table, Dimension) and tuple(table.key) == columns:
                 self._add_member(table)
             for reference in table.references:
-                if tuple(reference.column) == columns and not getattr(reference, "by", None):
+                if tuple(reference.column) == columns and not reference.by:
                     self._add_member(reference.dimension)
 
     def _add_copies(self) -> None:
@@ -195,10 +195,9 @@ class Traces:
         return found
 
 
-def looked_up_by(reference: Reference) -> Columns:
-    if not reference.column:
-        return ()
-    return tuple(getattr(reference, "by", None) or reference.dimension.key)
+def looked_up_by(reference: Reference) -> list[Columns]:
+    """Each set of the dimension's columns that the reference's own columns may be equal to."""
+    return [tuple(columns) for columns in reference.matched_with] if reference.column else []
 
 
 def _is_of_one_record(key: Key) -> bool:
