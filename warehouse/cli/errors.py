@@ -109,9 +109,10 @@ def _locate_files(filters: dict[str, tuple[Any, ...]]) -> dict[str, tuple[Any, .
     ]
     if not any("/" in path for path in paths):
         return filters
-    landing = here.project().landing
+    project = here.project()
+    known = {*project.landings, *(folder.name for folder in project.landing.glob("*/"))}
     parts = [path.partition("/") for path in paths]
-    if not all(name and (landing / source).is_dir() for source, _, name in parts):
+    if not all(name and source in known for source, _, name in parts):
         return filters
     sources, _, names = zip(*parts, strict=True)
     return {"source": sources} | filters | {"source_file": names}

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,7 @@ from warehouse.sources.landing import landed_files
 
 if TYPE_CHECKING:
     from warehouse.api import Warehouse
+    from warehouse.log.deliveries.ledger import Ledger
 
 
 def root() -> Path:
@@ -86,6 +87,13 @@ def declared_tables() -> list[str]:
 def warn_of_unread_files(project: Project) -> None:
     for sentence in landing_warnings(project, file_patterns()):
         say(f"Warning: {sentence}", colour="yellow", err=True)
+
+
+def warn_of_waiting_files(ledger: "Ledger", sources: Iterable[str]) -> None:
+    patterns = file_patterns()
+    for source in sources:
+        for sentence in ledger.folder(source, patterns[source]).warnings():
+            say(f"Warning: {sentence}", colour="yellow", err=True)
 
 
 def engine_of(project: Project) -> Engine:

@@ -4,7 +4,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -53,10 +53,15 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 def load(accept: str | None, dry_run: bool, as_json: bool, **errors: Any) -> None:
     """Screen every new or changed file, and publish the whole star or none of it."""
     with _hashing(Project(here.root())):
-        here.warn_of_unread_files(here.declared_star().project)
+        here.warn_of_unread_files(project := here.declared_star().project)
     from warehouse.declarations.errors import ErrorConfiguration
 
     _run(as_json, accept=accept, dry_run=dry_run, errors=ErrorConfiguration(**errors))
+    if sources := [name for name, landing in project.landings.items() if landing.sidecar]:
+        from warehouse.log.deliveries.ledger import Ledger
+
+        with here.engine_of(project).read() or nullcontext() as reader:
+            here.warn_of_waiting_files(Ledger.read(project, reader), sources)
 
 
 @click.command()

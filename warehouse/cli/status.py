@@ -28,6 +28,7 @@ def status(as_json: bool) -> None:
     reader = here.engine_of(project).read()
     with reader or ExitStack():
         found = Status.read(reader, ledger := Ledger.read(project, reader), patterns)
+    here.warn_of_waiting_files(ledger, patterns)
     stored = [name for name, _ in (*found.parts["tables"], *ledger.state.undeclared_marts)]
     undeclared = sorted({*stored} - {*here.declared_tables()})
     if as_json:

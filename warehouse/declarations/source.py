@@ -1,26 +1,24 @@
 """A source: where records come from, how they are written, and what a good one looks like."""
 
 import os
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any, Literal
 
 import pandera.polars as pa
 import polars as pl
 from pandera.errors import SchemaInitError
 
-from warehouse.declarations.base import HasColumns, suggest
-from warehouse.declarations.columns import TIMES, name_fault, sql_type
-from warehouse.declarations.date_formats import format_fault, is_path_format
-from warehouse.declarations.schemas import schema_faults, unique_groups
+from warehouse.declarations.base import HasColumns
+from warehouse.declarations.columns import TIMES, sql_type
+from warehouse.declarations.schemas import unique_groups
 from warehouse.declarations.sources.control import ControlTotals
 from warehouse.declarations.sources.databases import Database
-from warehouse.declarations.sources.layout import layout_faults
+from warehouse.declarations.sources.mistakes import SourceCheck
 from warehouse.project import Landing
-from warehouse.records import GRADES, Action
+from warehouse.records import Action
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +49,15 @@ class Source(HasColumns):
     """For a fact without `key`, whether records that another file also has are the same events
     (`"drop"`) or further ones (`"keep"`). Unset, a file that repeats a whole day is blocked."""
     files: str | None = None
+    """A glob, such as `"**/*.csv"`, that chooses among the files of the source's folder.
+    `"*.zip/*.csv"` chooses among the members of archives."""
     rewritten: Literal["replace", "append"] | None = None
     from_path: Mapping[str, str] = field(default_factory=dict)
     rename: Mapping[str, str] = field(default_factory=dict)
     """`{header: column}`. In JSON, a name with dots is a path, as in `{"after.id": "id"}`. If
     several paths lead to one column, the first that has a value gives it."""
     sheet: str | None = None
+    """The sheet of a workbook to read. Unset, it is the one visible sheet that holds data."""
     location: str | os.PathLike[str] | None = field(default=None, repr=False)
     """Where the files are, in place of `landing/<name>/`: a folder, or an fsspec URL such as
     `s3://bucket/prefix` or `sftp://user@host/outbox`. Nothing there is ever changed."""
@@ -83,30 +84,30 @@ class Source(HasColumns):
     decimal: Literal[".", ","] | None = None
     round: Sequence[str] = ()
     encoding: str = "utf-8"
+    """The encoding of text files that have no byte order mark. It is never guessed."""
     separator: str | None = None
     """What stands between fields: one character or several. Unset, it is whichever of `,` `;` tab
     and `|` fits the declared columns."""
     header: bool = True
+    """`False` if a text file or a sheet has no header, and the schema's columns in their order."""
     timezone: str | None = None
 
     def __post_init__(self) -> None:
         self._check_name(self.name)
         self._as_tuple("not_future", "zero_or_blank", "nulls", "round")
+        self._as_tuple("changed_at", "unchanged", *["key"] * (self.key is not None))
         is_list = type(self.deps) in (list, tuple, set)  # Dagster's key is a kind of tuple.
         self._set("deps", tuple(map(self._asset_key, self.deps if is_list else [self.deps])))
         if self.asset is not None:
             self._set("asset", self._asset_key(self.asset))
-            if self.database or self.location or self.reader:
-                self._refuse(
-                    "asset= is its origin, so it takes no database=, location= or reader=."
-                )
-        self._check_mappings("on_error", "from_path", "rename", "widths")
+        self._check_mappings("on_error", "from_path", "rename", "widths", "deleted_when")
         self._set("system", self.system or self.name)
-        self._check_schema()
-        self._check_screens()
-        self._check_files()
-        self._check_records()
-        self._check_text()
+        if isinstance(self.schema, type) and issubclass(self.schema, pa.DataFrameModel):
+            try:
+                self._set("schema", self.schema.to_schema())
+            except (SchemaInitError, AttributeError, TypeError, ValueError) as error:
+                self._refuse(f"Pandera cannot read the schema: {error}")
+        SourceCheck(str(self)).run(self)
 
     @cached_property
     def dtypes(self) -> dict[str, pl.DataType]:
@@ -186,127 +187,3 @@ class Source(HasColumns):
                 f"{asset!r} is not the key of a Dagster asset. Give a name, such as 'a/b'."
             )
         return tuple(path)
-
-    def _check_schema(self) -> None:
-        if isinstance(self.schema, type) and issubclass(self.schema, pa.DataFrameModel):
-            try:
-                self._set("schema", self.schema.to_schema())
-            except (SchemaInitError, AttributeError, TypeError, ValueError) as error:
-                self._refuse(f"Pandera cannot read the schema: {error}")
-        if not isinstance(self.schema, pa.DataFrameSchema) or not self.schema.columns:
-            self._refuse("schema must be a pandera.polars model or DataFrameSchema, with columns.")
-        if fault := next(schema_faults(self.schema), None):
-            self._refuse(fault)
-        for name in self.schema.columns:
-            if sql_type(self.dtypes[name]) is None:
-                self._refuse(
-                    f"column {name!r} has type {self.dtypes[name]}, which a star cannot store. "
-                    "Use text, a number, a boolean, a date, a time or a timestamp."
-                )
-        if fault := name_fault(list(self.schema.columns)):
-            self._refuse(f"{fault}. Choose another, and map the header to it with rename=.")
-
-    def _check_screens(self) -> None:
-        owners = [self.schema, *self.schema.columns.values()]
-        checks = [check.name for owner in owners for check in owner.checks if check.name]
-        valid = [*self.columns, *checks, "unique", "not_future", "not_nullable"]
-        for name, action in self.on_error.items():
-            if name not in valid:
-                self._refuse(
-                    f"on_error names {name!r}, not a column or check. {suggest(name, valid)}"
-                )
-            self._check_choice(f"on_error[{name!r}]", action, GRADES)
-        for setting in ("not_future", "zero_or_blank", "round"):
-            self._check_columns(setting, getattr(self, setting), self.columns)
-        for name in self.not_future:
-            if self.columns[name] not in TIMES:
-                self._refuse(f"not_future names {name!r}, which is not a date or a timestamp.")
-        for name in self.zero_or_blank:
-            if not (self.dtypes[name].is_numeric() or self.dtypes[name] == pl.String):
-                self._refuse(f"zero_or_blank names {name!r}, which is neither a number nor text.")
-        for name in self.columns:
-            self._check_default(name)
-        limit: Any = self.error_limit
-        is_count, is_share = (
-            type(limit) is int and limit >= 0,
-            type(limit) is float and 0 <= limit <= 1,
-        )
-        if not (is_count or is_share or limit in (None, "default")):
-            self._refuse(
-                f"error_limit cannot be {limit!r}. Give a count, a share up to 1, or None."
-            )
-
-    def _check_default(self, name: str) -> None:
-        try:
-            if (default := self.default(name)) is None:
-                return
-            pl.DataFrame(schema=self.dtypes).select(default.cast(self.dtypes[name]))
-        except (pl.exceptions.PolarsError, TypeError):
-            self._refuse(f"the default of column {name!r} is not a {self.dtypes[name]}.")
-        if not default.meta.is_row_separable(schema=self.dtypes):
-            self._refuse(
-                f"the default of column {name!r} depends on other records, and a file is read in "
-                "parts. Give a constant, or an expression over the record's own columns."
-            )
-
-    def _check_records(self) -> None:
-        self._as_tuple("changed_at", "unchanged", *["key"] * (self.key is not None))
-        self._check_mappings("deleted_when")
-        self._check_kind("unchanged", self.unchanged, str)
-        for setting in ("key", "changed_at"):
-            self._check_columns(setting, getattr(self, setting) or (), self.columns)
-        self.check_deletions(self.deleted_when)
-        for marker in self.unchanged:
-            if not marker.strip() or marker in self.nulls:
-                self._refuse(
-                    f"unchanged cannot be {marker!r}, which means NULL. If NULL means unchanged, "
-                    "set partial=True on the table instead."
-                )
-        if not self.key and (self.changed_at or self.deleted_when):
-            self._refuse("changed_at and deleted_when need key=.")
-        self._check_choice("overlap", self.overlap, [None, "drop", "keep"])
-        self._check_kind("order", [self.order or ""], str)
-        if self.order not in (None, "name", "arrival") and not is_path_format(self.order or ""):
-            self._refuse(
-                f"order cannot be {self.order!r}. Give 'name', 'arrival', or the form of the date "
-                "in each path, with its year, such as '%d-%m-%Y'."
-            )
-
-    def _check_files(self) -> None:
-        self._check_choice("rewritten", self.rewritten, [None, "replace", "append"])
-        self._check_columns("rename", self.rename.values(), self.columns)
-        self._check_columns("from_path", self.from_path, self.columns)
-        self._check_kind("files", [self.files or ""], str)
-        if self.files and PurePath(self.files).anchor:
-            self._refuse(f"files is a pattern below landing/{self.name}/, not an absolute path.")
-        self._check_kind("database", filter(None, [self.database]), Database)
-        self._check_kind("control", filter(None, [self.control]), ControlTotals)
-        for name, pattern in self.from_path.items():
-            try:
-                re.compile(pattern)
-            except (re.error, TypeError) as error:
-                self._refuse(f"from_path[{name!r}] is not a regular expression: {error}.")
-
-    def _check_date_formats(self) -> None:
-        if self.date_format is None:
-            return
-        forms: Any = {None: self.date_format}
-        if isinstance(self.date_format, Mapping):
-            forms = self.date_format
-            self._check_columns("date_format", forms, self.columns)
-        self._check_kind("date_format", forms.values(), str)
-        for name, form in forms.items():
-            if name and self.columns[name] not in (*TIMES, "TIME"):
-                self._refuse(f"date_format names {name!r}, which is not a date or a time.")
-            if fault := format_fault(form, time_of_day=self.columns.get(name) == "TIME"):
-                self._refuse(f"date_format {form!r} {fault}.")
-
-    def _check_text(self) -> None:
-        self._check_choice("decimal", self.decimal, [None, ".", ","])
-        self._check_choice("header", self.header, [True, False])
-        self._check_kind("nulls", self.nulls, str)
-        self._check_date_formats()
-        if self.timezone:
-            self._check_timezone(self.timezone)
-        if fault := next(layout_faults(self), None):
-            self._refuse(fault)

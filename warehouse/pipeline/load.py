@@ -20,7 +20,7 @@ from warehouse.declarations.base import suggest
 from warehouse.declarations.star import Star
 from warehouse.engines.base import Engine, Reader, Session
 from warehouse.log.changes import Changes
-from warehouse.log.deliveries.arrivals import FrameOf, Taken, take
+from warehouse.log.deliveries.arrivals import Taken, take
 from warehouse.log.deliveries.ledger import DELIVERIES, Ledger
 from warehouse.log.state import State
 from warehouse.pipeline import rederiving, shapes
@@ -32,6 +32,7 @@ from warehouse.project import Project
 from warehouse.quality.batch import Batch, Options
 from warehouse.quality.findings import Failure, Place
 from warehouse.quality.outcome import Outcome
+from warehouse.sources.connectors.extracts import FrameOf
 
 _CLOCK_SLACK = timedelta(minutes=10)
 

@@ -9,9 +9,9 @@ import polars as pl
 
 from warehouse.declarations.source import Source
 from warehouse.records import REJECT
+from warehouse.screening.checks.verdicts import Check, CheckError, checks_of
 from warehouse.screening.failures import FailedTest, FileFault, action_for, mask
 from warehouse.screening.row_checks import present_columns
-from warehouse.screening.verdicts import Check, CheckError, checks_of
 from warehouse.screening.whole import WholeFiles
 from warehouse.sources.delivery import Delivery
 

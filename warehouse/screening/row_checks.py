@@ -8,10 +8,10 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from warehouse.declarations.source import Source
+from warehouse.screening.checks.verdicts import CheckError, checks_of
 from warehouse.screening.failures import FailedTest, action_for, unreadable
 from warehouse.screening.portions import Portion
 from warehouse.screening.types.values import Typing
-from warehouse.screening.verdicts import CheckError, checks_of
 
 _REQUIRED = "has no value, and the schema requires one."
 _OPTIONAL = (

@@ -5,6 +5,7 @@ import pytest
 from tests.harness import source
 from tests.sources.samples import deliver
 from warehouse import ControlTotals, DeclarationError, Fact
+from warehouse.log.deliveries.ledger import Ledger
 
 TRAILER = ControlTotals(r"^T,(?P<count>\d+),(?P<amount>.+)$")
 SIDECAR = ControlTotals(r"rows=(?P<count>\d+)", sidecar=".ctl")
@@ -55,6 +56,8 @@ def test_a_file_waits_for_its_sidecar(site, name):
     folder = declare(site, SIDECAR, files="*.csv")
     deliver(folder, BODY)
     assert site.load().files == 0
+    [warning] = Ledger.read(site.project, None).folder("sales").warnings()
+    assert warning.startswith("sales/1.csv waits for the .ctl file")
     deliver(folder, "file=1.csv\nrows=3\n", name)
     assert "It has 2 records" in site.blocked()
     deliver(folder, "file=1.csv\nrows=2\n", name)

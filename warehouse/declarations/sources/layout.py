@@ -13,7 +13,12 @@ if TYPE_CHECKING:
 
 MOST_FOOTER_LINES = 100
 _FOR_FILES = ("location", "widths", "reader", "control", "footer")
-_EXCLUSIVE = (("widths", "separator"), ("widths", "reader"), ("reader", "footer"))
+_EXCLUSIVE = (
+    ("widths", "separator"),
+    ("widths", "reader"),
+    ("reader", "footer"),
+    ("asset", "database"),
+)
 
 
 def layout_faults(source: "Source") -> Iterator[str]:

@@ -1,6 +1,5 @@
 """Choose what a batch takes from one source."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -9,14 +8,10 @@ from warehouse import progress
 from warehouse.declarations.source import Source
 from warehouse.log.deliveries.ledger import Entry, Folder, Ledger
 from warehouse.sources.chunks import UnreadableFile
-from warehouse.sources.connectors import frames
-from warehouse.sources.connectors.extracts import extract, extract_name
+from warehouse.sources.connectors.extracts import FrameOf, extract, extract_name
 from warehouse.sources.contents import hash_file
 from warehouse.sources.delivery import Delivery
 from warehouse.sources.landing import LandedFile, fetch_together
-
-FrameOf = Callable[[Source], object]
-"""Gives the value of a source's `asset`, or None if it has none."""
 
 LOCATION = "location"
 """Stands for a file's name where a source's location cannot be listed."""
@@ -115,10 +110,7 @@ def _extract(source: Source, ledger: Ledger, work: Path, frame_of: FrameOf) -> l
     name = extract_name(source)
     entry, before = _numbered(ledger, source.name, name), folder.latest.get(name)
     try:
-        if source.asset:
-            found = None if (frame := frame_of(source)) is None else frames.extract(frame, path)
-        else:
-            found = extract(source, ledger.project, before.mark if before else None, path)
+        found = extract(source, ledger.project, before.mark if before else None, frame_of, path)
     except UnreadableFile as error:
         return [Arrival(entry, path, failure=error)]
     if not found or folder.is_unchanged(name, found.content):

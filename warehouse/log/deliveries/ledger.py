@@ -174,6 +174,15 @@ class Folder:
                     return
                 yield file
 
+    def warnings(self) -> list[str]:
+        """Why files that have landed cannot be loaded yet."""
+        waiting = [file for file in self.files.values() if file.is_waiting]
+        if names := [f"{self.source}/{file.name}" for file in waiting if self.is_pending(file)]:
+            suffix = self.ledger.project.landings[self.source].sidecar
+            more = f", as do {len(names) - 1:,} more" * (len(names) > 1)
+            return [f"{names[0]} waits for the {suffix} file with its control totals{more}."]
+        return [f"{self.source}: {self.failure}"] if self.failure else []
+
     def origin(self, file: LandedFile) -> Known | None:
         """The file that this one is, if it has only been moved, renamed or compressed."""
         return next(self.origins(file), None)

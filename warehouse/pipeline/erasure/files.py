@@ -6,10 +6,12 @@ from collections.abc import Collection
 from pathlib import Path
 
 from warehouse import sql
+from warehouse.declarations.source import Source
 from warehouse.log.deliveries.ledger import Ledger
 from warehouse.log.relation import Relation
 from warehouse.project import Project
 from warehouse.quality.batch import Batch
+from warehouse.sources.landing import LandedFile
 
 _TEXT = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".xml", ".dat", ".psv")
 _MADE_BEFORE = ("report.html", "warehouse.before-rebuild.duckdb*")
@@ -28,11 +30,21 @@ def landed(
             entry, shown = folder.latest.get(name), f"{source.name}/{name}"
             if entry and entry.content == folder.content(file):
                 holding += [shown] * (entry.original in deliveries)
-            elif file.store or not name.lower().endswith(_TEXT) or "16" in source.encoding:
+            elif not _can_search(source, file):
                 unsearched.append(shown)
             elif holds(Path(file.location), keys):
                 holding.append(shown)
+        if folder.failure:
+            unsearched.append(f"{source.name}/ (its location cannot be listed)")
     return holding, unsearched
+
+
+def _can_search(source: Source, file: LandedFile) -> bool:
+    """Whether it is local text, in which a key would stand as a word of ASCII bytes."""
+    if file.store or source.widths or not file.name.lower().endswith(_TEXT):
+        return False
+    with Path(file.location).open("rb") as text:
+        return b"\0" not in text.read(512)
 
 
 def delete_old_copies(project: Project) -> list[str]:

@@ -17,7 +17,7 @@ def read_frames(path: Path, source: Source) -> Iterator[Chunk]:
     assert source.reader
     result, line = source.reader(path), 1
     for given in result if _is_several(result) else [result]:
-        if not (frame := _as_polars(given)).width:
+        if not (frame := as_polars(given, "Its reader gave")).width:
             continue
         header = headers.match(frame.columns, source, headers.required(source))
         columns = [frame[:, at].alias(name) for name, at in header.positions.items()]
@@ -42,10 +42,9 @@ def _is_several(result: object) -> bool:
     )
 
 
-def _as_polars(frame: Any) -> pl.DataFrame:
+def as_polars(frame: Any, giver: str) -> pl.DataFrame:
     if not _is_frame(frame):
         raise UnreadableFile(
-            f"Its reader gave a {type(frame).__name__}. Return a Polars, pandas or Arrow frame, "
-            "or yield several in turn."
+            f"{giver} a {type(frame).__name__}. Return a Polars, pandas or Arrow frame."
         )
     return frame.collect() if isinstance(frame, pl.LazyFrame) else pl.DataFrame(frame)

@@ -14,9 +14,9 @@ from pandera.backends.polars.checks import PolarsCheckBackend
 
 from warehouse.declarations.source import Source
 from warehouse.records import Action
-from warehouse.screening.alignment import is_aligned
+from warehouse.screening.checks.alignment import is_aligned
+from warehouse.screening.checks.tracing import ROW, Traced
 from warehouse.screening.failures import FailedTest, action_for, mask
-from warehouse.screening.tracing import ROW, Traced
 
 _AGGREGATES = {"unique_values_eq"}
 _MOST_SHOWN = 5
