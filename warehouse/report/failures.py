@@ -36,7 +36,8 @@ def ranking(reading: Reading) -> tuple[list[Row], int]:
         failures="count(*)",
         open="count(w.action)",
     )
-    screens, kinds = {screen.screen_key: screen.name for screen in reading.screens}, {}
+    screens = {screen.screen_key: screen.name for screen in reading.screens}
+    kinds: dict[tuple[str | None, ...], Row] = {}
     for row in (row for row in found if row.status == "published"):
         column, screen = reading.declared.only(row.column_name), screens.get(row.screen_key, "")
         kind = Row(

@@ -33,19 +33,21 @@ def export(visit: Visit) -> Response:
 def fix_form(visit: Visit, problem: str | None = None) -> Response:
     """One record, or a group, with a field for each column. What was typed stays in the fields."""
     listing = quarantine.listing(visit.reading, visit.selection, 0, PAGE_SIZE)
-    values = quarantine.values_to_fix(visit.reading, visit.steward.star, listing)
+    values = quarantine.values_to_fix(visit.migrated, visit.steward.star, listing)
     status = 409 if problem else 200
     return visit.render("fix.html", status, listing=listing, values=values, problem=problem)
 
 
 def late(visit: Visit) -> Response:
-    lists = members.awaited(visit.reading, visit.steward.star, visit.skipped, PAGE_SIZE)
+    lists = members.awaited(visit.migrated, visit.steward.star, visit.skipped, PAGE_SIZE)
     return visit.render("late.html", lists=lists)
 
 
 def key(visit: Visit) -> Response:
     wanted = visit.given.get("key", "").strip()
-    found = keys.all_about(visit.reading, visit.steward.star, wanted, PAGE_SIZE) if wanted else None
+    found = (
+        keys.all_about(visit.migrated, visit.steward.star, wanted, PAGE_SIZE) if wanted else None
+    )
     return visit.render("key.html", wanted=wanted, found=found)
 
 

@@ -14,6 +14,7 @@ from starlette.responses import HTMLResponse, Response
 from warehouse.declarations.star import Star
 from warehouse.engines import choose_engine
 from warehouse.engines.base import Engine
+from warehouse.layout import FORMAT_VERSION
 from warehouse.problems import Problem, WrongCall
 from warehouse.project import Project
 from warehouse.quality.batch import Options
@@ -64,6 +65,16 @@ class Visit:
     def reading(self) -> Reading:
         reader = self.steward.engine.read()
         return Reading(reader and self._cleanup.enter_context(reader))
+
+    @property
+    def migrated(self) -> Reading:
+        """The same, for a screen that needs the record log."""
+        if self.reading.state.format < FORMAT_VERSION:
+            raise Problem(
+                "This screen needs the record log, which a warehouse of an earlier release gets "
+                "with its next batch. The next load that has a new file will do, or else a replay."
+            )
+        return self.reading
 
     def number(self, name: str) -> int | None:
         if (text := self.given.get(name)) and not re.fullmatch("[0-9]{1,18}", text):
