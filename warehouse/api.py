@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
+from weakref import WeakSet
 
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.errors import ErrorConfiguration
@@ -60,6 +61,9 @@ __all__ = [
     "seven_rules",
 ]
 
+_DEFINED: "WeakSet[Warehouse]" = WeakSet()
+"""The warehouses that Dagster has been told of. Two in one folder would overwrite each other."""
+
 
 @dataclass(frozen=True, eq=False)
 class Warehouse(Star):
@@ -100,6 +104,13 @@ class Warehouse(Star):
         prefix = tuple(key_prefix.split("/") if isinstance(key_prefix, str) else key_prefix or ())
         for part in prefix:
             self._check_name(part)
+        for other in _DEFINED:
+            is_another = prefix not in other.defined and other is not self
+            if is_another and other.root == self.root and any([prefix, *other.defined]):
+                self._refuse(
+                    f"another warehouse has its data in {self.root}. Give each a root= of its own."
+                )
+        _DEFINED.add(self)
         if prefix not in self.defined:
             graph = Graph(self, prefix)
             self.defined[prefix] = graph, build_definitions(graph, self.project)

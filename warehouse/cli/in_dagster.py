@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 from warehouse.cli import discovery, here
 from warehouse.cli.output import say
-from warehouse.problems import DeclarationError
 
 if TYPE_CHECKING:
     from warehouse.orchestration.launch import Location
@@ -25,7 +24,8 @@ def location() -> "Location":
         for graph, _ in star.defined.values():
             if graph.name(JOB) in jobs:
                 return Location(graph, star.project, module.__name__, definitions)
-    star.defined or star.definitions()
+    if not star.defined:
+        star.definitions()
     graph, definitions = next(iter(star.defined.values()))
     return Location(graph, star.project, module.__name__, definitions)
 
@@ -36,6 +36,6 @@ def record(command: str) -> None:
 
     try:
         record_command(location(), command)
-    except DeclarationError as error:
+    except Exception as error:  # The command's own work is done, so this does not fail it.
         warning = f"Warning: Dagster will not show this until the next load. {error}"
         say(warning, colour="yellow", err=True)

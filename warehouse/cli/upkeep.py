@@ -44,6 +44,7 @@ def skip(files: tuple[str, ...], reason: str | None, undo: bool) -> None:
         else:
             upkeep.skip(project, here.engine_of(project), source, name, reason)
             say(f"{source}/{name} is set aside until it changes, or until `warehouse skip --undo`.")
+    in_dagster.record("skip")
 
 
 @click.command()

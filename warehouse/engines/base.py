@@ -109,6 +109,10 @@ class Session(Reader):
         """Create or replace a view for readers. The load itself reads only tables."""
 
     @abstractmethod
+    def comment(self, table: str, comments: Mapping[str, str]) -> None:
+        """Give comments to some of a table's columns, and to the table itself under ""."""
+
+    @abstractmethod
     def replace(self, table: str, sql: str) -> int:
         """Make a table hold exactly a query's result, whatever columns it had before."""
 

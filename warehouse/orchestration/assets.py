@@ -120,7 +120,9 @@ def _publish_and_count(run: Run) -> list[Record]:
     run.load.publish()
     with run.published() as star:
         records: list[Record] = [*recording.corrections(run, star)]
-        records += [Materialized(n, n.step.figures(star), star.batch) for n in graph.presented]
+        for node in graph.presented:
+            figures = node.step.figures(star) | {"command": run.options.command}
+            records.append(Materialized(node, figures, star.batch))
     run.settle()
     return records
 

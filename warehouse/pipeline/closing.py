@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import xxhash
 
+from warehouse.declarations.column_notes import table_comments
 from warehouse.declarations.source import Source
 from warehouse.log.changes import Changes
 from warehouse.log.deliveries.arrivals import Taken
@@ -77,6 +78,8 @@ def conclude(
                 batch.session.drop(view)
                 del batch.state.views[view]
         views.define_views(batch, views.star_views(batch.star, batch.state))
+    for table, comments in table_comments(batch.star.tables).items():
+        batch.session.comment(table, comments)
     decision = batch.options.resolve or batch.options.correction
     why = decision.reason if decision else None
     if outcome.accepted:

@@ -12,6 +12,7 @@ from typing import Any
 import xxhash
 
 from warehouse import sql
+from warehouse.declarations.column_notes import table_comments
 from warehouse.declarations.columns import fits
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.queries.query import Query
@@ -44,6 +45,7 @@ def fingerprint(star: Star) -> str:
     sources = [(s.name, s.files, s.error_limit) for s in star.sources]
     screens = [(screen.name, screen.definition) for screen in all_screens(star)]
     declared = [shapes, members, sources, [audit.action for audit in star.audits], screens]
+    declared.append(table_comments(star.tables))
     return xxhash.xxh3_64_hexdigest(json.dumps(declared, default=str).encode())
 
 

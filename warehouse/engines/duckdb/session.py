@@ -274,6 +274,11 @@ class DuckDBSession(DuckDBReader, Session):
     def define_view(self, view: str, sql: str) -> None:
         self.run(f"CREATE OR REPLACE VIEW {view} AS {sql}")
 
+    def comment(self, table: str, comments: Mapping[str, str]) -> None:
+        for column, text in comments.items():
+            subject = f"COLUMN {table}.{quote(column)}" if column else f"TABLE {table}"
+            self.run(f"COMMENT ON {subject} IS {literal(text or None)}")
+
     def replace(self, table: str, sql: str) -> int:
         return int(self.value(f"CREATE OR REPLACE TABLE {table} AS {sql}"))
 

@@ -2,7 +2,7 @@
 
 import logging
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -83,6 +83,10 @@ class TrinoSession(Session):
     def define_view(self, view: str, sql: str) -> None:
         self.draft.manifest.views[view.lower()] = sql
 
+    def comment(self, table: str, comments: Mapping[str, str]) -> None:
+        """Readers see views, which get their comments once they are published."""
+        self._comments[table.lower()] = comments
+
     def replace(self, table: str, sql: str) -> int:
         count = self.draft.replace(table.lower(), self.translator.query(sql))
         self._learn(table)
@@ -116,7 +120,7 @@ class TrinoSession(Session):
         manifest = self.draft.manifest
         views = Views(self.client, self.published, manifest)
         is_due = manifest.version // _COMPACT_EVERY > self.published.version // _COMPACT_EVERY
-        is_all = not (views.change_after or compact or is_due)
+        is_all = not (views.change_after or compact or is_due or self._comments)
         self._stage = "in doubt"
         if views.change_before:
             self.claim.confirm()
@@ -128,6 +132,9 @@ class TrinoSession(Session):
         with _warning("The batch is published, but the next one must renew some views."):
             views.after_publishing()
             self._stage = "published"
+        with _warning("The batch is published, but some comments are missing."):
+            for table, comments in self._comments.items():
+                views.comment(table, comments)
         if self._stage == "published" and (compact or is_due):
             with _warning("The change is published, but the store is not compacted."):
                 upkeep.compact(self.client, manifest, self._retention)
@@ -162,6 +169,7 @@ class TrinoSession(Session):
                 self._staging.clear(self.claim.number)
 
     def _start(self) -> None:
+        self._comments: dict[str, Mapping[str, str]] = {}
         self.draft = Draft(self.client, self.published, self.claim.number)
         for table in self.draft.tables:
             self._learn(table)

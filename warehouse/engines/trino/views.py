@@ -4,6 +4,7 @@ Views cannot change in the same commit as the pointer. So before it, each change
 show the right rows on either side of it, in the columns that it had; after it, in its new columns.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from warehouse.engines.base import SCHEMAS
@@ -11,7 +12,7 @@ from warehouse.engines.trino.client import Client
 from warehouse.engines.trino.manifest import Manifest, StoredTable, nothing, stored_types
 from warehouse.engines.trino.pointer import POINTER
 from warehouse.engines.trino.reader import over_views
-from warehouse.sql import Columns, literals, nulls, quote, selecting
+from warehouse.sql import Columns, literal, literals, nulls, quote, selecting
 
 _IS_PUBLISHED = """__born <= __version AND NOT contains(__void, __born)
     AND (__died IS NULL OR __died > __version OR contains(__void, __died))"""
@@ -53,6 +54,17 @@ class Views:
         self.client.together(self._settled(name) for name in self._unsettled)
         self._define(self._late)
         self._drop(self._gone)
+
+    def comment(self, name: str, comments: Mapping[str, str]) -> None:
+        """Each comment is a commit of its own, so only those that differ are written."""
+        view = self.client.address.shown(name)
+        stored = {
+            column: text for column, *_, text in self.client.rows(f"SHOW COLUMNS FROM {view}")
+        }
+        for column, text in comments.items():
+            if stored.get(column.lower(), "") != text:
+                subject = f"COLUMN {view}.{quote(column)}" if column else f"VIEW {view}"
+                self.client.rows(f"COMMENT ON {subject} IS {literal(text)}")
 
     def repair(self) -> None:
         """Make the views those of the new version, wherever an interrupted writer left them."""
