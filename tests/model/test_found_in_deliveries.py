@@ -2,8 +2,13 @@
 
 from datetime import datetime
 
+import pandera.polars as pa
+import pytest
+
 from tests.harness import source
-from warehouse import Dimension, Fact
+from warehouse import Dimension, Fact, Source
+from warehouse.pipeline import upkeep
+from warehouse.quality.quarantine import Correction, Selection
 
 
 def declare(site, key="id", **settings):
@@ -29,3 +34,38 @@ def test_a_move_that_is_noticed_under_a_wrong_clock_dates_no_later_version(site)
         Rome  03-03       -
         """,
     )
+
+
+@pytest.mark.parametrize("since", ["another screen", "a replay", "a fix"])
+def test_a_copy_is_known_whatever_has_become_of_the_rejected_records(site, since):
+    def declare_screen(least):
+        columns = {"id": pa.Column(str), "amount": pa.Column(int, pa.Check.ge(least))}
+        site.declare([], [Fact("sales", Source("sales", pa.DataFrameSchema(columns)))])
+
+    declare_screen(0)
+    site.load(sales="S1,1 / S2,2 / S3,-3")
+    if since == "a fix":
+        fix = Correction(Selection.at("sales/1.csv:4"), "asked", {"amount": "3"})
+        site.load({"correction": fix})
+    else:
+        declare_screen(-5)
+        site.load({"replay": ()} if since == "a replay" else {})
+    before = sales(site)
+    site.load(sales="S3,-3 / S2,2 / S1,1")
+    assert sales(site) == before
+
+
+@pytest.mark.parametrize("is_moved_first", [True, False])
+def test_a_rewrite_that_is_rolled_back_and_moved_comes_back_as_a_rewrite(site, is_moved_first):
+    declare(site, key=(), rewritten="replace")
+    for records in ("S1,1 / S2,2", "S1,1 / S2,3"):
+        file = site.deliver("sales", records, "all.csv")
+        site.load()
+    file.rename(file.with_name("all.csv.done"))
+    if is_moved_first:
+        site.load()
+    site.rollback()
+    assert site.load().status == "nothing new" and sales(site) == [("S1", 1), ("S2", 2)]
+    upkeep.bring_back(site.project, site.engine, "sales", "all.csv.done")
+    site.load()
+    assert sales(site) == [("S1", 1), ("S2", 3)]

@@ -36,3 +36,11 @@ def test_a_bare_deletion_keeps_the_values_of_the_record_that_it_ties_with(site):
         Rome  02-01       yes
         """,
     )
+
+
+def test_a_repeated_claim_does_not_take_a_unique_value_from_an_earlier_file(site):
+    declare(site, source("customers", "id, email text!"))
+    for records in ("A,ann", "B,ann", "B,ann"):
+        site.deliver("customers", records)
+    site.load()
+    site.expect(MEMBERS, "id email \n A ann")

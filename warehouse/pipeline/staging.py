@@ -117,8 +117,11 @@ def stage(
         replace(a, entry=replace(a.entry, records=screened.read.get(a.entry.delivery_id, 0)))
         for a in arrivals
     ]
-    folder, both = ledger.folder(source.name, source.files), together([log, rows], [*layout])
-    entries = mark_copies(batch.session, source, folder, arrivals, both, fact_keys)
+    folder, readings = ledger.folder(source.name, source.files), [together([log, rows], [*layout])]
+    if log and batch.table(store.RESCREENED):
+        today = log.select(sql.selecting({c: sql.quote(c) for c in layout} | {"_batch": "0"}))
+        readings = [rows, today, store.entries(batch.session, batch.state, source, size)]
+    entries = mark_copies(batch.session, source, folder, arrivals, readings, fact_keys)
     reading = rereading.reading_of(source, batch.timezone)
     entries = [
         replace(e, instant=batch.next_instant(), _batch=batch.id, reading=reading) for e in entries

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,7 +11,7 @@ from warehouse.engines.base import Engine
 from warehouse.layout import CHANGED, KEPT, trail_of
 from warehouse.log import store
 from warehouse.log.changes import Changes
-from warehouse.log.deliveries.ledger import DELIVERIES, Ledger
+from warehouse.log.deliveries.ledger import DELIVERIES, Entry, Ledger, read_entries
 from warehouse.log.verdicts import VERDICTS
 from warehouse.pipeline.erasure import stand_ins
 from warehouse.pipeline.migration import migrated
@@ -69,7 +69,9 @@ def rollback(project: Project, engine: Engine, reason: str | None = None) -> tup
             """
         )
         _set_aside(changes, files, f"batch {changes.id} was rolled back")
+        moves = _earlier_versions_moved(changes, set(own))
         session.remove(DELIVERIES, is_delivered)
+        changes.write(DELIVERIES, [asdict(entry) for entry in moves])
         for source in state.logs:
             for table, columns in store.tables_of(state, source):
                 session.rewrite_log(table, columns, is_own)
@@ -105,6 +107,20 @@ def rollback(project: Project, engine: Engine, reason: str | None = None) -> tup
         changes.write("quality.batch", [batch])
         decisions.record(changes, "rollback", f"batch {changes.id}", reason)
     return changes.id, [f"{source}/{name}" for source, name, _ in files]
+
+
+def _earlier_versions_moved(changes: Changes, undone: set[int]) -> list[Entry]:
+    """A file that was rewritten and then moved keeps its new name when the rewrite is undone."""
+    moves = []
+    for entries in read_entries(changes.session, changes.state).values():
+        latest: dict[str | None, Entry] = {}
+        for entry in entries:
+            if not undone & {entry.delivery_id, entry.same_as}:
+                latest[entry.source_file] = entry
+            elif entry.moved_from and (earlier := latest.get(entry.moved_from)):
+                moves.append(earlier.moved(entry.delivery_id, entry.source_file))
+                latest[entry.source_file] = moves[-1]
+    return moves
 
 
 def _restore_declarations(changes: Changes) -> None:
@@ -187,6 +203,10 @@ def bring_back(
         folder, names = Ledger.read(project, changes.session).folder(source), [name]
         if file := folder.files.get(name):  # It may have been set aside under an earlier name.
             names += [old.name for old in folder.origins(file) if not old.entry]
+        published = [folder.latest[one] for one in names if one in folder.latest]
+        if published and name not in folder.latest and folder.has_left(published[0].source_file):
+            moved = published[0].moved(changes.state.take("delivery"), name)
+            changes.write(DELIVERIES, [asdict(moved)])  # It is still a rewrite of that file.
         if not sum(end_set_aside(changes, source, one) for one in names):
             raise WrongCall(
                 f"{source}/{name} is not set aside. `warehouse status` lists those that are."

@@ -140,6 +140,7 @@ def _losers(target: Target, dependency: Dependency, claims: Relation) -> str:
     is_said = f"({value} IS NOT NULL OR {grain.is_deletion()})" if grain.is_partial else "TRUE"
     said = sql.hashed([*columns, *dependency.determined], "r")
     claim = f"CASE WHEN NOT {grain.is_deletion()} THEN {said} END"
+    in_order = f"{of_key} ORDER BY {grain.sequence()}"
     later = f"{of_key} ORDER BY {grain.sequence(direction='DESC')}"
     later += " ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING"
     # Within one snapshot, what most of its records say wins.
@@ -148,16 +149,24 @@ def _losers(target: Target, dependency: Dependency, claims: Relation) -> str:
         "'another record'" if dependency.determined == ("_record",) else "'''' || __first || ''''"
     )
     steps = {
+        "compared": f"""
+            SELECT r.*, {claim} IS DISTINCT FROM lag({claim}) OVER ({in_order}) AS __is_changed
+            FROM {claims} AS r WHERE {is_said}
+        """,
+        # A record that repeats its key's claim has the standing of the one that first made it.
+        "numbered": f"""
+            SELECT r.*, sum(CASE WHEN r.__is_changed THEN 1 ELSE 0 END) OVER ({in_order}) AS __claim
+            FROM compared AS r
+        """,
         "spans": f"""
             SELECT {target.naming("r")}, {value} AS __value, {meaning} AS __meaning, r.__at,
                    NOT {grain.is_deletion()} AND r.__outcome IS NULL AS __is_live,
-                   r.__is_new AND {claim} IS DISTINCT FROM lag({claim}) OVER (
-                       {of_key} ORDER BY {grain.sequence()}
-                   ) AS __is_new,
+                   r.__is_new AND r.__is_changed AS __is_new,
+                   bool_and(r.__is_new) OVER ({of_key}, r.__claim) AS __is_new_claim,
                    coalesce(min(CASE WHEN NOT r.__waits
                                       AND r.__outcome IS DISTINCT FROM '{UNJOINED}'
                                      THEN r.__at END) OVER ({later}), {END}) AS __until
-            FROM {claims} AS r WHERE {is_said}
+            FROM numbered AS r
         """,
         "counted": f"""
             SELECT r.*, {votes} AS __votes FROM spans AS r
@@ -165,7 +174,7 @@ def _losers(target: Target, dependency: Dependency, claims: Relation) -> str:
         """,
         "ranked": """
             SELECT r.*, row_number() OVER (
-                PARTITION BY __value ORDER BY __is_new, __at, __votes DESC, _record
+                PARTITION BY __value ORDER BY __is_new_claim, __at, __votes DESC, _record
             ) AS __rank
             FROM counted AS r
         """,

@@ -122,6 +122,8 @@ class Landing:
         """The same records under a new name, perhaps in other bytes."""
         rows = self.random.choice([file.rows, file.rows[::-1]])
         text = _text(file, rows).replace("\n", self.random.choice(["\n", "\r\n"]))
+        if any(batch.is_pruned for batch in self.history.log):  # Only its bytes are remembered.
+            rows, text = file.rows, file.text
         self._write(self._new_file(file.header), rows, text)
 
     def rewrite(self, file):

@@ -8,6 +8,7 @@ from tests.model.rule import gate
 from tests.model.rule.log import Batch, Blocked
 from tests.model.rule.star import star
 from warehouse.pipeline import upkeep
+from warehouse.pipeline.erasure.superseded import prune_log
 from warehouse.quality.quarantine import Correction, Selection
 from warehouse.star.references.resolution import Resolution
 
@@ -155,6 +156,7 @@ def rebuild(history):
 def prune(history):
     history.note("prune")
     upkeep.prune(history.site.project, history.site.engine, datetime(9000, 1, 1))
+    prune_log(history.site.star, history.site.project, history.site.engine)
     for batch in history.log:
         batch.is_pruned = True
     history.check()

@@ -136,6 +136,7 @@ def _states(table, changes):
     """What the member is like after each instant at which something changes."""
     states, said = [], dict.fromkeys(table.shown, UNSAID)
     for change, following in zip(changes, [*changes[1:], None], strict=False):
+        before = said
         given = {c: v for c, v in (change.values or {}).items() if v != UNSAID}
         if change.is_deletion or table.partial:
             given = {c: v for c, v in given.items() if v is not None or said[c] == UNSAID}
@@ -147,6 +148,8 @@ def _states(table, changes):
             said = said | {c: states[-1].values[c] for c, v in said.items() if v is None}
         if not (following and following.at == change.at) and (states or not is_only_gone):
             states.append(Change(change.at, said, change.is_deletion))
+        elif change.is_deletion and not table.partial:  # A later record has corrected it.
+            said = before
     return states
 
 

@@ -1,5 +1,7 @@
 """Find the new files that only copy another. They are known by their records, not their bytes."""
 
+import json
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -18,10 +20,13 @@ def mark_copies(
     source: Source,
     folder: Folder,
     arrivals: Sequence[Arrival],
-    records: Relation,
+    readings: Sequence[Relation],
     fact_keys: Sequence[Sequence[str]],
 ) -> list[Entry]:
-    """The arrivals' entries, with `same_as` set on copies. `records` are the log's and theirs.
+    """The arrivals' entries, with `same_as` set on copies.
+
+    `readings` have the arrivals' records and the log's, both as they were delivered and as they
+    have since been replayed or fixed. A file that equals any reading of another is its copy.
 
     `fact_keys` has the key of each fact that the source feeds. For dimensions alone, a file that
     repeats an older one says that its values have returned, unless it is that very file, moved.
@@ -60,12 +65,15 @@ def mark_copies(
         alike.append(entry)
 
     involved = {old.original for new, olds in suspects.items() if olds for old in (new, *olds)}
-    signatures = _signatures(session, source, records, involved)
+    signatures = defaultdict(set)
+    for records in filter(None, readings if involved else ()):
+        for delivery, *signature in session.rows(_signatures(source, records, involved)):
+            signatures[delivery].add(tuple(signature))
     copies: dict[Entry, Entry] = {}
     for new, olds in suspects.items():
         for old in olds:
             paths = old.source_file, new.source_file
-            is_same = signatures.get(old.original) == signatures.get(new.original)
+            is_same = bool(signatures[old.original] & signatures[new.original])
             is_same |= old.content == new.content and folder.rules.gives_same_values(*paths)
             if is_same and not (all(fact_keys) and folder.rules.is_redated(*paths)):
                 copies[new] = replace(new, same_as=copies.get(old, old).original, records=0)
@@ -73,18 +81,22 @@ def mark_copies(
     return [copies.get(arrival.entry, arrival.entry) for arrival in arrivals]
 
 
-def _signatures(
-    session: Session, source: Source, records: Relation, deliveries: set[int]
-) -> dict[int, tuple[int, ...]]:
-    """For each delivery, numbers that depend on its records but not on their order."""
-    if not deliveries:
-        return {}
-    content = sql.hashed([*source.columns, "__text"])
+def _signatures(source: Source, records: Relation, deliveries: set[int]) -> str:
+    """For each delivery, numbers that depend on its records, but not on their order or verdicts.
+
+    The text of a record counts only where some value could not be read from it.
+    """
+
+    def is_unread(column: str) -> str:
+        name = json.dumps(column, ensure_ascii=False)
+        empty = (sql.literal(f"{name}:{value}") for value in ("null", '""'))
+        is_empty = sql.either(f"contains(r.__text, {field})" for field in empty)
+        return f"r.{sql.quote(column)} IS NULL AND NOT ({is_empty})"
+
+    text = f"CASE WHEN {sql.either(map(is_unread, source.columns))} THEN r.__text END"
+    content = f"hash({sql.hashed(source.columns, 'r')}, {text})"
     sums = ", ".join(f"sum({content} % {prime})" for prime in _PRIMES)
-    found = session.rows(
-        f"""
+    return f"""
         SELECT {sql.delivery_of("r")}, {sums} FROM {records} AS r
-        WHERE {sql.in_deliveries(deliveries)} GROUP BY 1
-        """
-    )
-    return {delivery: tuple(signature) for delivery, *signature in found}
+        WHERE {sql.in_deliveries(deliveries)} GROUP BY 1, r._batch
+    """

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -58,6 +58,11 @@ class Entry:
     @property
     def batch(self) -> int | None:
         return self._batch
+
+    def moved(self, delivery_id: int, name: str) -> "Entry":
+        """The entry which says that this version's file has another name now."""
+        names = {"source_file": name, "moved_from": self.source_file, "same_as": self.original}
+        return replace(self, delivery_id=delivery_id, _batch=None, records=0, **names)
 
 
 class Known(NamedTuple):
