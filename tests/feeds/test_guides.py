@@ -26,7 +26,7 @@ class InProcess(Folder):
     def run(self, *words, status=0):
         assert words == ("warehouse", "load")
         star, site = runpy.run_path(str(self.root / "assets.py"))["star"], Site(self.root)
-        site.declare(star.dimensions, star.facts)
+        site.declare(star.dimensions, star.facts, timezone=star.timezone)
         outcome = site.attempt() if status else site.load()
         with redirect_stdout(io.StringIO()) as output:
             summarize(outcome, as_json=False, dry_run=False)

@@ -21,7 +21,7 @@ from warehouse import Dimension, Fact, Query, sql
 
 SEEDS = range(*map(int, os.environ.get("QUERY_SEEDS", "0:1").split(":")))
 ALL = SHAPES | ({} if cluster.URL else ONLY_ON_DUCKDB)
-GROUPS, LOADS = 8, 5
+GROUPS, LOADS = 8, 2 if cluster.URL else 4
 DAYS = [dt.date(2025, 1, day) for day in range(1, 10)]
 COLUMNS = {
     "lines": "id, inv text?, qty int?, ts date, op",

@@ -240,3 +240,11 @@ def test_sql_that_states_its_order_is_deterministic():
         FROM t WHERE EXISTS (SELECT 1 FROM t LIMIT 1) GROUP BY id ORDER BY id LIMIT 5
     """
     assert len(Query("sound", sql, sources=[source("t", "id, day date")]).columns) == 6
+
+
+def test_a_mixed_file_may_have_the_kind_in_its_key(site):
+    feed = source("feed", "kind, id, city, since date", key=["kind", "id"], changed_at="since")
+    declare_customers(site, "SELECT id, city, since FROM feed WHERE kind = 'customer'", feed)
+    site.load(feed="customer,1,Oslo,2025-01-01 / shop,1,Lima,2025-02-01")
+    site.load(feed="customer,1,Rome,2025-03-01")
+    site.expect(VERSIONS, "city valid_from is_deleted \n Oslo - no \n Rome 03-01 no")

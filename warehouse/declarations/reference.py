@@ -87,11 +87,11 @@ class Reference(Declaration):
         return [*self.via.dimensions, *self.onward.dimensions] if self.via else [self.dimension]
 
     @property
-    def matched_with(self) -> list[Sequence[str]]:
+    def matched_with(self) -> list[tuple[str, ...]]:
         """The dimension's columns that `column` must equal. If there are several sets, any."""
         if len(self.column) == 1 and self.by:
             return [(name,) for name in self.by]
-        return [self.by or self.dimension.key]
+        return [tuple(self.by or self.dimension.key)] if self.column else []
 
     @property
     def onward(self) -> "Reference":

@@ -46,6 +46,8 @@ class Lineage:
     """For each supplier, the Query's columns that are its own unchanged, with their names there."""
     conditions: dict[str, str] = field(default_factory=dict)
     """For some suppliers, a condition that the record `r` must meet to make a row."""
+    constants: dict[str, str] = field(default_factory=dict)
+    """If it has one branch: the supplier's columns that WHERE fixes, each with its condition."""
     supplier_leads: bool = True
     """Whether the records enter each SELECT after FROM, and not after JOIN."""
     branches: int = 0

@@ -21,6 +21,8 @@ class Supply:
     """Only its current records. Otherwise all, and the table picks among the rows made of them."""
     left_out: Literal["deletes", "blocks", "is ignored"] = "is ignored"
     """What a record that WHERE drops does to an earlier row of its key."""
+    of_kind: str = "TRUE"
+    """If WHERE fixes a part of the source's key: whether the record `r` has that value."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ def plan_of(table: Table, grains: Mapping[str, Grain | None], timezone: str) -> 
     if lineage and lineage.is_distinct and not table.key:
         lineage = None
     supplies = {
-        source.name: _supply(table, source, grains[source.name], lineage.passed_on[source.name])
+        source.name: _supply(table, source, grains[source.name], lineage)
         for source in query.sources
         if lineage and source.name in lineage.suppliers
     }
@@ -94,11 +96,9 @@ def plan_of(table: Table, grains: Mapping[str, Grain | None], timezone: str) -> 
     return replace(plan, lineage=query.traced(text, as_of), as_of=tuple(as_of)) if as_of else plan
 
 
-def _supply(
-    table: Table, source: Source, grain: Grain | None, passed: Mapping[str, str]
-) -> Supply | None:
+def _supply(table: Table, source: Source, grain: Grain | None, lineage: Lineage) -> Supply | None:
     """None if the table can be right only by running its Query whole."""
-    own = table.grain
+    own, passed = table.grain, lineage.passed_on[source.name]
     key, changed_at = (tuple(map(passed.get, columns)) for columns in (own.key, own.changed_at))
     if own.is_snapshot:
         return Supply(False)
@@ -106,15 +106,17 @@ def _supply(
         return Supply(False, "blocks" if key and all(key) else "is ignored")
     if not grain.key:
         return Supply(False)
-    is_same = set(key) == set(grain.key) and changed_at[:1] == grain.changed_at[:1]
+    fixed = {c: lineage.constants[c] for c in grain.key if c in lineage.constants and c not in key}
+    has_its_key = {*key, *fixed} == set(grain.key)
+    is_same = has_its_key and changed_at[:1] == grain.changed_at[:1]
+    each_record = Supply(False, "deletes", " AND ".join(fixed.values()) or "TRUE")
     if not isinstance(table, Dimension):
         needs_all = own.is_partial or own.keep_first or own.has_groups
-        return Supply(False, "deletes") if needs_all and is_same else Supply(True)
-    is_same |= set(key) == set(grain.key) and not grain.changed_at
-    if is_same and not grain.is_snapshot:
-        return Supply(False, "deletes")
+        return each_record if needs_all and is_same else Supply(True)
+    if (is_same or (has_its_key and not grain.changed_at)) and not grain.is_snapshot:
+        return each_record
     # Members that are drawn from a fact's records stay when those records are corrected.
-    return Supply(False) if source.key is None and set(key) != set(grain.key) else None
+    return Supply(False) if source.key is None and not has_its_key else None
 
 
 def _refuse_history(

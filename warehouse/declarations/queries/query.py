@@ -190,7 +190,8 @@ class Query(Declaration):
     def changed_at_of(self, key: Sequence[str]) -> list[str] | None:
         """The first source's `changed_at`, if the SQL passes that on and this is that one's key."""
         supplier, here = self.sources[0], {own: name for name, own in self._passed_on.items()}
-        if {self._passed_on.get(column) for column in key} != set(supplier.key or ()):
+        own, fixed = set(map(self._passed_on.get, key)), self.lineage and self.lineage.constants
+        if not own <= set(supplier.key or ()) <= {*own, *(fixed or ())}:
             return None
         return [
             here[own] for own in takewhile(here.__contains__, supplier.changed_at or ())

@@ -177,6 +177,8 @@ class _Tracer:
                             column.set("this", exp.to_identifier(name, quoted=True))
                             column.set("table", exp.to_identifier("r"))
                         terms.append(term)
+                        if self.lineage.branches == 1 and _is_constant(term):
+                            self.lineage.constants[joins.declared(table, name)] = term.sql("duckdb")
             found[self.named[table.name]].append(exp.and_(*terms) if terms else None)
         return {name: exp.or_(*each).sql("duckdb") for name, each in found.items() if all(each)}
 
@@ -212,6 +214,11 @@ def _keeps_records(join: exp.Join, alias: str) -> bool:
     if isinstance(join.this, exp.Table) and not join.args.get("on"):
         return False  # A cross join may make more rows of one record than can be numbered.
     return join.side not in ("FULL", "LEFT" if is_own else "RIGHT") and join.method != "POSITIONAL"
+
+
+def _is_constant(term: exp.Expr) -> bool:
+    sides = {type(side) for side in term.iter_expressions()}
+    return isinstance(term, exp.EQ) and sides == {exp.Column, exp.Literal}
 
 
 def _equal_origins(scope: Scope, item: exp.Expr) -> list[Origin]:

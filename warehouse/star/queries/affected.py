@@ -8,7 +8,7 @@ from warehouse.log.relation import Relation, together
 from warehouse.star.queries.run import Run
 
 Affected = Mapping[str, Relation | None]
-"""Each supplier's affected records, or None for all of them."""
+"""Each supplier's affected records, with their keys, or None for all of them."""
 
 
 def affected_records(run: Run, supplier: str) -> Relation | None:
@@ -26,11 +26,14 @@ def affected_records(run: Run, supplier: str) -> Relation | None:
             return None
         if lookup.supplier == supplier:
             found.append(_joining(own.feed.records, lookup, rows))
-    some = together(found, ["_record"])
+    if is_current and not any(found[1:]) and not run.lineage.is_distinct:
+        return own.changed
+    columns = ["_record", *own.grain.key]
+    some = together(found, columns)
     if some and run.lineage.is_distinct:  # It works file by file.
         files = f"SELECT {sql.delivery_of('s')} FROM {some} AS s"
         in_files = own.feed.records.where(f"{sql.delivery_of('r')} IN ({files})")
-        some = together([some, in_files], ["_record"])
+        some = together([some, in_files], columns)
     return run.changes.keep("affected", some)
 
 
@@ -46,7 +49,9 @@ def made_from(run: Run, table: str, affected: Affected) -> Relation:
         for name, rows in affected.items()
         if rows is None or rows
     ]
-    return run.changes.keep("stored", stored.where(sql.either(tests)))
+    # The test is slow on whole rows, so it is made on their numbers alone.
+    numbers = run.changes.keep("numbers", stored.where(sql.either(tests)), ["_record"])
+    return run.changes.keep("stored", stored.among(numbers))
 
 
 def _joining(records: Relation, lookup: JoinedSource, rows: Relation) -> Relation:

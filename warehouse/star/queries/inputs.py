@@ -26,6 +26,7 @@ class Input:
         is_rejected = f"r._severity >= {REJECT} OR {sql.any_null(self.grain.required, 'r')}"
         listed = f"r.*, {is_rejected} AS __is_rejected"
         self.feed = replace(feed, records=feed.records.select(listed))
+        self._kept = {EVERYTHING: self.feed.records}
 
     @cached_property
     def touched(self) -> Scope:
@@ -37,9 +38,8 @@ class Input:
     @cached_property
     def changed(self) -> Relation:
         """All records, old and new, of what this batch has touched."""
-        rows = self.touched.of(self.feed.records)
-        rows = rows if self.touched.is_all else self.changes.keep("changed", rows)
-        return together([rows, self.feed.departed], ["_record", *self.source.columns])
+        rows = [self._records(self.touched), self.feed.departed]
+        return together(rows, ["_record", *self.source.columns])
 
     def around(self, records: Relation, columns: tuple[str, ...] = ()) -> Scope:
         """A scope with the keys that these records have in `columns`, by default in the key."""
@@ -84,6 +84,9 @@ class Input:
         return latest.current(self.changes, self.feed, self.grain, self._classified(EVERYTHING))
 
     def _classified(self, within: Scope) -> Classified:
-        rows = within.of(self.feed.records)
-        rows = rows if within.is_all else self.changes.keep("records", rows)
-        return classify(self.changes, self.feed, self.grain, rows)
+        return classify(self.changes, self.feed, self.grain, self._records(within))
+
+    def _records(self, within: Scope) -> Relation:
+        if within not in self._kept:
+            self._kept[within] = self.changes.keep("records", within.of(self.feed.records))
+        return self._kept[within]

@@ -32,10 +32,12 @@ def refresh(run: Run, *, is_all: bool) -> tuple[Relation, Relation]:
     timed = {n: joined_history.with_times(run, n, rows, relations) for n, rows in supplied.items()}
     relations |= {f"__records_{name}": rows for name, rows in timed.items()}
 
-    made = multiplied.numbered(run, naming_the_record(changes, run.rows, relations))
+    returned = naming_the_record(changes, run.rows, relations)
+    made = multiplied.numbered(run, returned)
     screening = screened(changes, run.query, made, ["_record", "__as_of"])
     rows, rejoined = joined_history.split(run, screening.rows, list(timed.values()))
-    for name, records in supplied.items():
+    is_one_each = made is returned and made.count == sum(rows.count for rows in timed.values())
+    for name, records in () if is_one_each else supplied.items():
         others += dropped_records(run, name, records, made, relations)
 
     columns = [*target.columns, *(column for column in FED if column != "_batch")]
@@ -52,12 +54,17 @@ def refresh(run: Run, *, is_all: bool) -> tuple[Relation, Relation]:
 def _supplied(run: Run, name: str, some: Relation | None) -> tuple[Relation, list[Relation]]:
     """The affected records that go through the SQL, and rows that stand in for the others."""
     own, supply = run.inputs[name], run.plan.supplies[name]
-    records = own.feed.records
+    if supply.is_current:
+        if some is None:
+            current = own.current()
+        elif some is own.changed:
+            current = own.current(own.touched)
+        else:
+            current = own.current(own.around(some)).among(some)
+        return current.select("r.*, CAST(NULL AS VARCHAR) AS __omitted"), []
+    records = own.feed.records.where(supply.of_kind)
     if some is not None:
         records = run.changes.keep("supplied", records.among(some))
-    if supply.is_current:
-        current = own.current() if some is None else own.current(own.around(records)).among(some)
-        return current.select("r.*, CAST(NULL AS VARCHAR) AS __omitted"), []
     withheld = [standing_in(run, name, records.where(f"_severity >= {REJECT}"), None)]
     records = records.where(f"_severity < {REJECT}")
     if supply.left_out == "deletes" and own.grain.deleted_when:
