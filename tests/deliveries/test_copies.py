@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from tests.deliveries.stars import FACT, MEMBERS, compress, dimension, fact, load, move
+from tests.feeds.stars import variants
 
 TIDYING = {
     "compressed": compress,
@@ -16,7 +17,7 @@ TIDYING = {
 STATEMENT = {"key": (), "columns": "day date, amount int", "date": "day"}
 
 
-@pytest.mark.parametrize("tidy", TIDYING)
+@variants("tidy", TIDYING)
 def test_tidying_a_published_file_delivers_nothing(site, tidy):
     fact(site)
     path = site.deliver("sales", "s1,10", "1.csv")

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.deliveries.stars import FACT, fact, load
+from tests.feeds.stars import variants
 from tests.projects import Folder
 from warehouse.problems import WrongCall
 
@@ -15,7 +16,7 @@ star = Warehouse(facts=[Fact("sales", sales)])
 """
 
 
-@pytest.mark.parametrize("key", ["id", ()])
+@variants("key", [(), "id"])
 def test_a_renamed_source_blocks_until_a_rebuild(site, key):
     fact(site, key)
     load(site, "1.csv", "s1,10 / s2,20")
@@ -31,7 +32,7 @@ def test_a_rebuild_from_a_new_source_lists_the_rows_that_it_would_lose(site):
     load(site, "1.csv", "s1,10 / s2,20")
     fact(site, name="orders")
     site.deliver("orders", "s2,20 / s3,30")
-    with pytest.raises(WrongCall, match=r"fact_sales.*'s1'"):
+    with pytest.raises(WrongCall, match=r"(?s)fact_sales.*'s1'"):
         site.attempt(rebuild=True, may_lose_rows=False)
     site.expect(FACT, "id \n s1 \n s2")
 

@@ -6,6 +6,7 @@ import os
 import pytest
 
 from tests.deliveries.stars import FACT, MEMBERS, dimension, fact, load
+from tests.feeds.stars import variants
 from warehouse.pipeline import upkeep
 
 
@@ -63,15 +64,16 @@ def test_within_one_load_names_that_differ_in_one_number_go_by_it(site):
     site.expect(FACT, "amount \n 5")
 
 
-@pytest.mark.parametrize(
+@variants(
     ("earlier", "later", "order"),
     [
         ("2025-01-01.csv", "2025-02-01.csv", None),
-        ("2025/1/31/all.csv", "2025/02/01/all.csv", None),
-        ("s_20250101T0900.csv", "s_20250101T1000.csv", None),
         ("31-01-2025.csv", "01-02-2025.csv", "%d-%m-%Y"),
         ("9.csv", "10.csv", "name"),
+        ("2025/1/31/all.csv", "2025/02/01/all.csv", None),
+        ("s_20250101T0900.csv", "s_20250101T1000.csv", None),
     ],
+    3,
 )
 def test_a_file_that_comes_late_takes_its_place(site, earlier, later, order):
     fact(site, order=order)
@@ -93,7 +95,7 @@ def test_a_path_without_the_declared_date_blocks(site):
     assert "sales/latest.csv: Its path has no date of the form" in site.blocked()
 
 
-@pytest.mark.parametrize("broken", ["s1,1O", "s1,10,oops"])
+@variants("broken", ["s1,1O", "s1,10,oops"])
 def test_a_mended_record_takes_the_place_of_the_rejected_one(site, broken):
     fact(site)
     load(site, "1.csv", f"{broken} / s2,20")

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.deliveries.stars import FACT, MEMBERS, dimension, fact, load, numbered
+from tests.feeds.stars import variants
 
 
 def cut(site, records, after):
@@ -16,7 +17,7 @@ def cut(site, records, after):
 
 
 @pytest.mark.parametrize("key", ["id", ()])
-@pytest.mark.parametrize("after", ["s2,25", "s2", "s2,2500\n"])
+@variants("after", ["s2,25", "s2", "s2,2500\n"])
 def test_a_completed_upload_replaces_its_beginning(site, key, after):
     fact(site, key)
     cut(site, "s1,10 / s2,2500 / s3,30", after)

@@ -13,8 +13,14 @@ MEMBERS = "presentation.dim_customer WHERE customer_key > 0"
 ROUTES = ["direct", "query", "keyed source", "query of keyed source"]
 IS_THOROUGH = bool(os.environ.get("THOROUGH_FEEDS"))
 
-either_route = pytest.mark.parametrize("route", ROUTES[:2] if IS_THOROUGH else ROUTES[:1])
-every_route = pytest.mark.parametrize("route", ROUTES if IS_THOROUGH else ROUTES[::3])
+
+def variants(names, values, usually=1):
+    """Parametrize with the first few values, or with all if THOROUGH_FEEDS is set."""
+    return pytest.mark.parametrize(names, list(values)[: None if IS_THOROUGH else usually])
+
+
+either_route = variants("route", ROUTES[:2])
+every_route = variants("route", ROUTES)
 
 
 def on(day):

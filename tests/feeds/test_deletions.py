@@ -4,9 +4,19 @@ import datetime as dt
 
 import pandera.polars as pa
 import polars as pl
-import pytest
 
-from tests.feeds.stars import FACT, MEMBERS, dimension, either_route, every_route, fact, land, on
+from tests.feeds.stars import (
+    FACT,
+    MEMBERS,
+    ROUTES,
+    dimension,
+    either_route,
+    every_route,
+    fact,
+    land,
+    on,
+    variants,
+)
 from tests.harness import source
 from warehouse import Dimension, Fact, Query, Reference
 
@@ -14,7 +24,7 @@ SALES, CUSTOMERS = "op, id, amount int, at int", "op, id, city, at time"
 DELETES = {"deleted_when": {"op": "D"}}
 
 
-@every_route
+@variants("route", ROUTES[::-1], 3)
 def test_a_bare_deletion_removes_a_row(site, route):
     fact(site, SALES, route, **DELETES)
     site.load(feed="I,S1,10,1 / I,S2,20,1")
@@ -78,13 +88,14 @@ def test_a_deletion_without_its_key_or_time_is_rejected(site, route):
     ]
 
 
-@pytest.mark.parametrize(
+@variants(
     ("name", "text"),
     [
         ("2.csv", "op,id,at / D,S1,2"),
         ("2.jsonl", '{"op": "D", "id": "S1", "at": 2} / null'),
         ("2.jsonl", 'null / {"op": "D", "id": "S1", "amount": null, "at": 2}'),
     ],
+    2,
 )
 def test_a_file_of_deletions_needs_no_other_column(site, name, text):
     fact(site, SALES, **DELETES)
@@ -115,7 +126,7 @@ def test_any_value_can_mark_a_deletion(site, route):
 
 
 @every_route
-@pytest.mark.parametrize("files", [["I,{0} / D,{0}"], ["D,{0} / I,{0}"], ["I,{0}", "D,{0}"]])
+@variants("files", [["I,{0} / D,{0}"], ["D,{0} / I,{0}"], ["I,{0}", "D,{0}"]])
 def test_a_deletion_that_ties_leaves_a_live_version(site, route, files):
     dimension(site, CUSTOMERS, route, type2=["city"], **DELETES)
     for records in files:
@@ -145,7 +156,7 @@ def test_a_key_can_return_in_the_second_of_its_deletion(site, route):
     site.expect(FACT, "id amount \n S1 11")
 
 
-@pytest.mark.parametrize("is_required", [True, False])
+@variants("is_required", [True, False])
 def test_a_deletion_waits_for_no_joined_row(site, is_required):
     feed = source("feed", f"op, id, shop text{'?' * (not is_required)}, at int")
     shops = source("shops", "shop, city", key="shop")

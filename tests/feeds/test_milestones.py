@@ -2,16 +2,14 @@
 
 from itertools import permutations
 
-import pytest
-
-from tests.feeds.stars import FACT, fact, on
+from tests.feeds.stars import FACT, fact, on, variants
 from tests.harness import source
 from warehouse import Dimension, Fact, Reference
 
 EVENTS = ["C1,2025-03-01,,,1", ",,2025-03-04,,2", ",,2025-03-05,,3", ",,,2025-03-08,4"]
 
 
-@pytest.mark.parametrize("not_found", ["placeholder", "suspend"])
+@variants("not_found", ["suspend", "placeholder"])
 def test_milestones_may_come_in_any_order_and_before_their_member(site, not_found):
     customer = Dimension("customer", source("customers", "customer"), key="customer")
     feed = source("feed", "id, customer text?, ordered date?, shipped date?, done date?, at int")

@@ -1,14 +1,12 @@
 """Which of a key's records is the latest, and what becomes of those that tie."""
 
-import pytest
-
-from tests.feeds.stars import FACT, MEMBERS, dimension, either_route, every_route, fact
+from tests.feeds.stars import FACT, MEMBERS, dimension, either_route, every_route, fact, variants
 
 T = "2025-03-01 09:00:00"
 
 
 @every_route
-@pytest.mark.parametrize(("kind", "first", "second"), [("int", 9, 10), ("text", "0/A1", "0/B0")])
+@variants(("kind", "first", "second"), [("int", 9, 10), ("text", "0/A1", "0/B0")])
 def test_a_further_column_breaks_a_tie(site, route, kind, first, second):
     columns = f"id, city, at time, lsn {kind}"
     dimension(site, columns, route, changed_at=["at", "lsn"], type2=["city"])

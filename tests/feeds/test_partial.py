@@ -3,14 +3,23 @@
 import pandera.polars as pa
 import pytest
 
-from tests.feeds.stars import FACT, MEMBERS, dimension, either_route, every_route, fact, land
+from tests.feeds.stars import (
+    FACT,
+    MEMBERS,
+    dimension,
+    either_route,
+    every_route,
+    fact,
+    land,
+    variants,
+)
 from warehouse import DeclarationError, Source
 
 KEEP = {"unchanged": ["~"]}
 
 
 @every_route
-@pytest.mark.parametrize("partial", [False, True])
+@variants("partial", [True, False])
 def test_a_marker_keeps_a_value_and_null_clears_it(site, route, partial):
     fact(site, "id, amount int, note text?, at int", route, KEEP, partial=partial)
     site.load(feed="S1,10,rush,1 / S2,20,gift,1")

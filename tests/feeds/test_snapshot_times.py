@@ -1,8 +1,6 @@
 """Snapshots whose rows say when they changed. The newest is the truth from its date on."""
 
-import pytest
-
-from tests.feeds.stars import MEMBERS, dimension, either_route, on
+from tests.feeds.stars import MEMBERS, dimension, either_route, on, variants
 
 
 def declare(site, route="direct"):
@@ -42,7 +40,7 @@ def test_a_row_that_returns_to_older_values_is_current(site):
     )
 
 
-@pytest.mark.parametrize("file", [None, "all.csv"])
+@variants("file", [None, "all.csv"])
 def test_a_snapshot_withdraws_the_future_changes_that_it_lacks(site, file):
     declare(site)
     today = [f"C{n},basic,2025-01-01" for n in (1, 2, 3, 4)]
