@@ -11,7 +11,8 @@ def stored_text(site):
     folders = [site.project.data]
     if site.url:  # The test cluster keeps its Iceberg tables and the staged files side by side.
         prefix = site.url.rpartition("=")[2]
-        folders += Path(os.environ["WAREHOUSE_STAGING"]).parent.rglob(f"{prefix}*")
+        cluster = Path(os.environ["WAREHOUSE_STAGING"]).parent
+        folders += [*cluster.glob(f"iceberg/{prefix}*"), *cluster.glob(f"staging/*/{prefix}*")]
     for path in (path for folder in folders for path in folder.rglob("*") if path.is_file()):
         yield path, path.read_bytes()
         if path.read_bytes()[:4] == b"PAR1":

@@ -215,6 +215,15 @@ def test_references_by_another_column_or_via_another_member_keep_their_keys(site
     assert not found(site, "KEY-77", "Xyzzy", "Plugh")
 
 
+def test_a_person_who_is_only_in_a_batch_that_was_rolled_back_can_be_erased(site):
+    declare(site)
+    site.load(customers="C2,Other,Oslo,2025-01-01")
+    site.load(customers="KEY-77,Xyzzy,Oslo,2025-01-01", sales="S1,KEY-77,Plugh,never,1")
+    site.rollback()
+    assert forget(site, "KEY-77").landed == ["customers/2.csv", "sales/3.csv"]
+    assert not found(site, "KEY-77", "Xyzzy", "Plugh")
+
+
 def test_what_cannot_be_erased_is_refused_and_leaves_nothing_behind(site):
     declare(site)
     site.load(customers="KEY-77,Xyzzy,Oslo,2025-01-01")

@@ -9,6 +9,8 @@ from warehouse import Audit, Bridge, Dimension, Fact, Mart, Query, Reference, se
 from warehouse.engines.duckdb.session import DuckDB, DuckDBSession
 from warehouse.engines.trino.dialect.translation import Translator
 from warehouse.pipeline import upkeep
+from warehouse.pipeline.erasure.erase import erase
+from warehouse.pipeline.erasure.superseded import prune_log
 from warehouse.problems import Problem
 from warehouse.report.answers import answers
 from warehouse.report.reading import Reading
@@ -116,8 +118,11 @@ def test_everything_that_the_load_says_is_known_to_translate(tmp_path, monkeypat
     site.load({"accept": "it is right"})
     with Witness(site.engine.read(), heard) as reader:
         answers(Reading(reader), site.project, {})
+    erase(site.star, site.project, site.engine, "customer", ["A"], "asked")
     site.rollback()
+    site.load(sales="8,A,2025-02-03,EUR,1 / 7,A,x,x,x,x")
     upkeep.prune(site.project, site.engine, dt.datetime(2999, 1, 1))
+    prune_log(site.star, site.project, site.engine)
     assert len(heard) > 200
     refused = set()
     for statement in heard:

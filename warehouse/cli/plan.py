@@ -113,7 +113,8 @@ def _code(text: str) -> str:
 def _headline(found: "Plan") -> str:
     if not (found.tables or found.redeclared or found.files or found.blocked):
         return "Nothing would change."
-    command = "`warehouse rebuild`" if found.is_rebuild and found.tables else "`warehouse load`"
+    is_rebuild = found.is_rebuild and (found.tables or found.narrows_type)
+    command = "`warehouse rebuild`" if is_rebuild else "`warehouse load`"
     files = f" take {count_of(found.files, 'pending file')} and" if found.files else ""
     return f"{command} would{files} change the rows of {count_of(len(found.tables), 'table')}."
 

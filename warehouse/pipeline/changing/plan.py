@@ -40,6 +40,8 @@ class Plan:
     """Whether it is `warehouse rebuild` that would do all this, or `warehouse load`."""
     blocked: list[str] = field(default_factory=list)
     """Why the gate would not let the batch through."""
+    narrows_type: bool = False
+    """A narrower type blocks a load even if no row would differ."""
 
 
 def plan(star: Star, project: Project, engine: Engine, now: datetime | None = None) -> Plan:
@@ -71,6 +73,7 @@ def _plan(star: Star, project: Project, engine: Engine, now: datetime | None) ->
             for name, _ in (*ledger.state.marts, *ledger.state.undeclared_marts)
             if reader
         }
+    narrows = bool(shapes.narrowed_types(star, ledger.state))
     declared = {table.table for table in star.tables}
     tables = {t.table for t in star.tables if set(t.source.sources) & set(reread)}
     tables |= {name for name in redeclared if name in ledger.state.shapes}
@@ -88,7 +91,7 @@ def _plan(star: Star, project: Project, engine: Engine, now: datetime | None) ->
         found |= {name: Difference(removed=marts[name]) for name in sorted(dropped_marts)}
         found |= _mart_differences(batch, old, marts)
     changed = {name: difference for name, difference in found.items() if difference}
-    return Plan(changed, redeclared, outcome.files, is_rebuild, outcome.reasons)
+    return Plan(changed, redeclared, outcome.files, is_rebuild, outcome.reasons, narrows)
 
 
 def _published_marts(batch: Batch, sizes: Mapping[str, int]) -> dict[str, Relation]:

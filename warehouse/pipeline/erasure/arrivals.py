@@ -1,6 +1,7 @@
 """Erase people from the records that arrive after their erasure."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import polars as pl
 
@@ -14,6 +15,8 @@ from warehouse.quality.batch import Batch
 from warehouse.quality.findings import COLUMNS
 from warehouse.records import LOGGED
 
+_traces = lru_cache(16)(Traces)
+
 
 def all_traces(batch: Batch) -> Iterator[tuple[str, Traces]]:
     """Each name under which people were erased, with where today's declarations put their keys."""
@@ -22,7 +25,7 @@ def all_traces(batch: Batch) -> Iterator[tuple[str, Traces]]:
         # A dimension that has been given another name still has its key.
         for dimension in dimensions or [d for d in batch.star.dimensions if [*d.key] == identifier]:
             if set(identifier) <= dimension.columns.keys():
-                yield name, Traces(batch.star, dimension, identifier)
+                yield name, _traces(batch.star, dimension, tuple(identifier))
 
 
 def without_people(

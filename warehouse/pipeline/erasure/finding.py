@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from warehouse import sql
+from warehouse.layout import trail_of
 from warehouse.log import erased, store
 from warehouse.log.changes import Changes
 from warehouse.log.erased import Person
@@ -45,7 +46,7 @@ def find(changes: Changes, traces: Traces, key: Sequence[str]) -> Found:
     theirs = changes.keep("theirs", together(entries, ["_record"]))
     is_theirs = f"{traces.text()} IN ({sql.literals(wanted)})"
     versions = changes.keep("versions", changes.table(dimension.presented).where(is_theirs))
-    if not (earlier or theirs or versions):
+    if not (earlier or theirs or versions or _has_left_traces(changes, traces, keys)):
         hint = _nearest(changes, traces, "|".join(key))
         raise WrongCall(f"{dimension.name} has no member {', '.join(key)!r}.{hint}")
     people = [person_of(changes, traces, one) for one in keys]
@@ -123,6 +124,17 @@ def _own_values(changes: Changes, traces: Traces, keys: list[str], theirs: Relat
                 """
                 found |= {value for (value,) in changes.session.rows(query)}
     return sorted(found)
+
+
+def _has_left_traces(changes: Changes, traces: Traces, keys: list[str]) -> bool:
+    """A record of a batch that was rolled back or blocked is in the trail or the events alone."""
+    wanted, own = sql.literals(keys), sql.literal(traces.dimension.table)
+    events = changes.table("quality.error_event")
+    found = [events.where(f"target_table = {own} AND source_record_id IN ({wanted})")]
+    for table, columns in traces.in_tables:
+        trail = changes.table(trail_of(Target.of(table).presented))
+        found.append(trail.where(f"{traces.text(sql.qualified(columns))} IN ({wanted})"))
+    return any(map(changes.count, found))
 
 
 def _aliases(changes: Changes, traces: Traces, key: str) -> list[str]:

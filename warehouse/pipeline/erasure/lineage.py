@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import product
 
 from sqlglot import exp, parse_one
@@ -76,6 +77,7 @@ class Lineage:
         deciding = (c for c in columns if c.find_ancestor(*clauses))
         return {one for column in deciding for one in self._inputs(column, set())}
 
+    @cached_property
     def equalities(self) -> list[tuple[Value, Value]]:
         """The values that the SQL compares for equality, each pair both ways round."""
         found: list[tuple[Value, Value]] = []

@@ -131,7 +131,7 @@ class Traces:
         lineage = self.lineages[table]
         keys = [key for key in product(*map(lineage.values, columns)) if _is_of_one_record(key)]
         for key in keys:
-            joined = _joined(key, [p for p in lineage.equalities() if p[0].use == key[0].use])
+            joined = _joined(key, [p for p in lineage.equalities if p[0].use == key[0].use])
             keys += [k for k in joined if all((k, k[0].use) != (o, o[0].use) for o in keys)]
         return keys
 
@@ -139,7 +139,7 @@ class Traces:
         """Follow the key through every join, and into every table that it reaches."""
         for table, lineage in self.lineages.items():
             for key in list(self.in_records):
-                for other in _joined(key, lineage.equalities()):
+                for other in _joined(key, lineage.equalities):
                     self.in_records.setdefault(other, set())
                 holding = ([c for c in table.columns if v in lineage.values(c)] for v in key)
                 for columns in product(*holding):
