@@ -1,12 +1,14 @@
 """`plan`, `status` and `erase` as a user types them."""
 
 import json
+import lzma
 
 import pytest
 
 from tests.durability import moments
 from tests.durability.commands import run, without_dagster
 from tests.durability.star import Folder
+from tests.durability.test_kills import FORMAT_1
 
 DIRECT = [without_dagster]
 
@@ -61,3 +63,13 @@ def test_the_next_command_finishes_an_erasure_that_was_killed(loaded, tmp_path, 
     stored = b"".join(path.read_bytes() for path in folder.data.rglob("*") if path.is_file())
     assert b"KEY-77" not in stored and b"Xyzzy" not in stored
     assert folder.leftovers() == []
+
+
+def test_rolling_back_the_first_batch_after_a_migration_keeps_the_views(tmp_path):
+    folder = Folder.new(tmp_path).land(2)
+    folder.data.mkdir()
+    folder.database.write_bytes(lzma.decompress(FORMAT_1.read_bytes()))
+    for command in ("rebuild", "rollback"):
+        run(folder, command, prepare=DIRECT)
+    assert folder.rows("SELECT count(*) FROM presentation.members_patient") == [(4,)]
+    assert folder.rows("SELECT count(*) FROM quality.flagged_share") == [(2,)]

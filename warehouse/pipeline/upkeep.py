@@ -129,8 +129,15 @@ def _restore_declarations(changes: Changes) -> None:
     undo = state.undo.pop(str(changes.id), None)
     if not undo or not undo["shapes"]:  # The first batch leaves its tables, and they are empty.
         return
-    for table, layout in undo.pop("widened", {}).items():
-        changes.reshape(table, layout)
+    widened = undo.pop("widened", {})
+    # Format 1 did not keep its views, so today's stay, with the tables and columns that they read.
+    if "quality.flagged_share" in undo["views"]:
+        for table, layout in widened.items():
+            changes.reshape(table, layout)
+        for view in state.views.keys() - undo["views"].keys():
+            session.drop(view)
+        for name in state.shapes.keys() - undo["shapes"].keys():
+            changes.drop(f"presentation.{name}")
     replaced = undo.pop("replaced")
     for table, layout in replaced.items():
         backup = backup_of(table, changes.id)
@@ -139,10 +146,8 @@ def _restore_declarations(changes: Changes) -> None:
         session.append(table, list(layout), f"SELECT {sql.names(layout)} FROM {backup}")
         session.drop(backup)
         state.layouts[table] = layout
-    for view in state.views.keys() - undo["views"].keys():
-        session.drop(view)
-    for name in {*state.shapes, *dict(state.marts)} - {*undo["shapes"], *dict(undo["marts"])}:
-        changes.drop(f"presentation.{name}")
+    for mart in dict(state.marts).keys() - dict(undo["marts"]).keys():
+        session.drop(f"presentation.{mart}")
     for name, rows in undo.pop("special members", {}).items():
         if (table := f"presentation.{name}") not in replaced:
             session.remove(table, f"{name.removeprefix('dim_')}_key < 0")

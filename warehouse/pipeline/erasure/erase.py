@@ -26,6 +26,7 @@ from warehouse.problems import Problem, WrongCall
 from warehouse.project import Project
 from warehouse.quality import decisions
 from warehouse.quality.batch import Batch, Options
+from warehouse.quality.views import star_views
 
 
 @dataclass(frozen=True)
@@ -243,7 +244,12 @@ class _Erasure:
 
     def _foreign_tables(self) -> list[str]:
         state = self.batch.state
-        ours = {*stored_tables(state), *state.views, *(f"presentation.{m}" for m, _ in state.marts)}
+        ours = {
+            *stored_tables(state),
+            *state.views,
+            *star_views(self.star, state),
+            *(f"presentation.{m}" for m, _ in state.marts),
+        }
         found = self.session.tables() - {name.lower() for name in ours}
         return sorted(name for name in found if not name.startswith("ledger."))
 
