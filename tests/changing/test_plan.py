@@ -93,6 +93,16 @@ def test_a_rollback_takes_away_the_columns_and_tables_that_a_rebuild_added(site)
     site.load(sales="S4,C1,1,1")
 
 
+def test_a_row_that_is_derived_again_does_not_repeat_its_events(site):
+    customer = Dimension("customer", source("customers", "id"), key="id")
+    for formula in ("price", "price * 2"):
+        query = Query("priced", f"SELECT customer, {formula} AS due FROM sales", sources=[SALES])
+        references = [Reference(customer, "customer", not_found="unknown")]
+        site.declare([customer], [Fact("sales", query, references=references)])
+        site.load({"rebuild": True}, sales=f"S1,C{len(formula)},1,10")
+    assert site.events("source_file, value") == [("1.csv", "C5"), ("2.csv", "C9")]
+
+
 def test_a_new_time_zone_blocks_even_if_no_day_changes(site):
     facts = [Fact("calls", source("calls", "call, began time"), key="call", date="began")]
     site.declare(facts=facts)

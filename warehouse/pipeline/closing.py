@@ -18,7 +18,7 @@ from warehouse.pipeline.upkeep import end_set_aside, prepare_quality
 from warehouse.problems import WrongCall
 from warehouse.quality import decisions, views
 from warehouse.quality.batch import Batch
-from warehouse.quality.events import gather_events, write_events
+from warehouse.quality.events import drop_repeats, gather_events, write_events
 from warehouse.quality.outcome import Difference, Outcome
 from warehouse.quality.screens import all_screens
 
@@ -129,6 +129,8 @@ def _write_record(
 ) -> None:
     today = int(f"{batch.today:%Y%m%d}")
     outcome.events = write_events(changes, events, all_screens(batch.star), today)
+    if outcome.events and batch.options.rebuild and not outcome.reasons:
+        outcome.events -= drop_repeats(changes)
     row = {
         "batch_id": changes.id,
         "status": "blocked" if outcome.reasons else "published",

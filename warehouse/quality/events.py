@@ -106,6 +106,29 @@ def _drop_earlier_copies(changes: Changes) -> None:
         changes.session.remove(table, f"error_event_key IN (SELECT error_event_key FROM {copies})")
 
 
+def drop_repeats(changes: Changes) -> int:
+    """A row that is derived again may fail as it did before. That is no new event."""
+    same = ["source", "source_file", "source_line", "_content", "screen_key", "action"]
+    details = ["target_table", "column_name", "error_reason", "value"]
+    failures = f"""
+        SELECT e.error_event_key, e.batch_id,
+               hash({sql.names(same, "e")}, {sql.names(details, "d")}) AS failure
+        FROM {_EVENT} AS e JOIN {_DETAIL} AS d ON d.error_event_key = e.error_event_key
+        WHERE e.source_line IS NOT NULL
+    """
+    published = "SELECT batch_id FROM quality.batch WHERE status = 'published'"
+    repeated = f"""
+        SELECT n.error_event_key FROM failures AS n
+        LEFT JOIN (SELECT DISTINCT failure FROM failures WHERE batch_id IN ({published})) AS o
+          ON o.failure = n.failure
+        WHERE n.batch_id = {changes.id} GROUP BY 1 HAVING count(o.failure) = count(*)
+    """
+    repeats = changes.scratch("repeats", sql.steps({"failures": failures}, repeated))
+    for table in (_EVENT, _DETAIL) if repeats else ():
+        changes.session.remove(table, f"error_event_key IN (SELECT error_event_key FROM {repeats})")
+    return repeats.count
+
+
 def _screen_keys(changes: Changes, screens: list[Screen]) -> dict[str, int]:
     """A screen gets a new key when its definition changes, so old events keep their meaning."""
     listed = changes.session.rows("SELECT name, definition, screen_key FROM quality.dim_screen")
