@@ -8,6 +8,7 @@ import pytest
 from tests.harness import source
 from warehouse import Dimension, Fact, Source
 from warehouse.pipeline import upkeep
+from warehouse.pipeline.erasure.superseded import prune_log
 from warehouse.quality.quarantine import Correction, Selection
 
 
@@ -69,3 +70,27 @@ def test_a_rewrite_that_is_rolled_back_and_moved_comes_back_as_a_rewrite(site, i
     upkeep.bring_back(site.project, site.engine, "sales", "all.csv.done")
     site.load()
     assert sales(site) == [("S1", 1), ("S2", 3)]
+
+
+def prune(site):
+    upkeep.prune(site.project, site.engine, datetime(9000, 1, 1))
+    prune_log(site.star, site.project, site.engine)
+
+
+def test_prune_keeps_the_record_that_a_withdrawal_would_bring_back(site):
+    declare(site, rewritten="replace")
+    site.load(sales="S1,10")
+    site.load(sales="S1,99 / S2,2")
+    prune(site)
+    site.deliver("sales", "S2,2", "2.csv")
+    site.load()
+    assert sales(site) == [("S1", 10), ("S2", 2)]
+
+
+def test_a_pruned_file_that_grows_merges_its_lines_in_their_order(site):
+    site.declare([], [Fact("sales", source("sales", "id, amount int?"), key="id", partial=True)])
+    site.load(sales="S1,1 / S1,2")
+    prune(site)
+    site.deliver("sales", "S1,1 / S1,2 / S2,3", "1.csv")
+    site.load()
+    assert sales(site) == [("S1", 2), ("S2", 3)]

@@ -59,11 +59,15 @@ class Grain:
         is_gone = f"coalesce({alias}.__outcome IN ({sql.literals(_GONE)}), FALSE)"
         return f"({self.is_marked_deleted(alias)} OR {is_gone})"
 
+    def in_file_order(self, alias: str = "r") -> list[str]:
+        """Sorts the records of one place. They may come from several versions of its file."""
+        return [*[sql.line_of(alias)] * (self.duplicates == "merge"), f"{alias}._record"]
+
     def sequence(self, alias: str = "r", direction: str = "") -> str:
         """Sorts one key's records, which have their place `__at`. A deletion follows a tie."""
         terms = sql.qualified(self.changed_at, alias)
         terms += [self.is_marked_deleted(alias)] if self.changed_at and self.deleted_when else []
-        terms += [f"{alias}.__at", f"{alias}._record"]
+        terms += [f"{alias}.__at", *self.in_file_order(alias)]
         listed = [f"{term} {direction}".strip() for term in terms]
         for tie in range(1, len(self.changed_at)):
             listed[tie] += " NULLS LAST" if direction else " NULLS FIRST"

@@ -59,7 +59,7 @@ class Source:
             if before and before not in self.copied:
                 self._rewrite(before, delivery)
             latest[delivery.file] = delivery
-        self.statements.sort(key=lambda statement: statement.at)
+        self.statements.sort(key=lambda one: (one.at, one.record.line * table.is_merged))
 
     def _records(self, delivery):
         return [self.rescreened.get((delivery, r.line), r) for r in delivery.records]

@@ -17,6 +17,7 @@ from warehouse.engines.base import Engine, Session
 from warehouse.layout import trail_of
 from warehouse.log import store
 from warehouse.log.deliveries.ledger import Ledger
+from warehouse.log.deliveries.order import arrange
 from warehouse.log.relation import Relation, together
 from warehouse.pipeline import shapes
 from warehouse.pipeline.changing import differences
@@ -98,6 +99,11 @@ def _prune_source(batch: Batch, ledger: Ledger, source: Source) -> int:
         return _remove_withdrawn(batch, source, records, readers)
     columns = [column for column in source.columns if column not in structural]
     earlier = [entry for entry in entries if (entry.batch or 0) <= last]
+    is_snapshot = any(grain.is_snapshot for grain in grains_of(batch.star, source))
+    if source.rewritten == "replace" and not is_snapshot:
+        # What a file still holds takes over if the record that superseded it is withdrawn.
+        withdrawn = arrange(source, earlier).where(lambda one: one.is_withdrawn)
+        records = records.where(sql.in_deliveries(withdrawn))
     staged = Staged(source, earlier, [], old, omittable=store.omittable(batch.state, source))
     spare = [_spare(batch, table, staged, records, columns) for table in readers]
     if not all(spare):

@@ -60,7 +60,7 @@ class _Timeline:
         ties = sql.qualified(self.grain.changed_at[1:] if self.is_timed else (), "r")
         ties = [f"{column} NULLS FIRST" for column in ties]
         ties += ["(r._removed AND NOT r.__is_implied)"] if self.is_timed else []
-        terms = ["r._at", *ties, "r.__at", "r.__is_implied DESC", "r._record"]
+        terms = ["r._at", *ties, "r.__at", "r.__is_implied DESC", *self.grain.in_file_order()]
         return f"{self.member} ORDER BY {', '.join(terms)}"
 
     def query(self, records: Classified, waiting: Relation) -> str:
