@@ -55,6 +55,16 @@ def test_a_rebuild_does_what_the_plan_said(site, change, expected, revenue):
     assert site.snapshot() == before
 
 
+def test_a_change_to_most_rows_leaves_the_rest_alone(site, monkeypatch):
+    monkeypatch.setattr("warehouse.log.changes.MANY", 1)
+    declare(site)
+    site.load(sales=DELIVERY)
+    declare(site, revenue="units * price + units", where="sale <> 'S1'")
+    site.load({"rebuild": True}, sales="S4,C1,1,1")
+    site.expect("presentation.fact_sales", "sale revenue _batch \n S2 22 2 \n S3 0 1 \n S4 2 2")
+    site.expect("history.fact_sales", "sale revenue \n S1 10 \n S2 20")
+
+
 def test_a_plan_covers_pending_files_and_marts_while_a_load_holds_the_lock(site):
     declare(site, marts=[TOTALS])
     site.deliver("sales", DELIVERY)

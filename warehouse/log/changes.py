@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 from warehouse import sql
 from warehouse.engines.base import NUMBERS, Session
 from warehouse.layout import CHANGED, FORMAT_VERSION, TRAIL, trail_of
-from warehouse.log.relation import Relation, together
+from warehouse.log.relation import MANY, Relation, is_in, together
 from warehouse.log.state import State
 from warehouse.records import PER_DELIVERY, PER_LINE
 
@@ -163,6 +163,16 @@ class Changes:
             WHERE a.content IS DISTINCT FROM b.content
             """,
         )
+
+    def picking(self, rows: Relation, picked: Relation) -> str:
+        """The condition for those of the `rows` whose `_record` is picked.
+
+        If that is most of them it lists the rest, as a long list takes the memory of the statement.
+        """
+        if picked.count < max(MANY, rows.count // 2):
+            return is_in(picked)
+        rest = self.keep("rest", rows.without(picked), ["_record"])
+        return f"NOT {is_in(rest)}" if rest else "TRUE"
 
     def keep(self, label: str, work: Relation, columns: Iterable[str] = ()) -> Relation:
         """A relation as it is now, with an exact count."""

@@ -8,7 +8,7 @@ from warehouse.log.changes import Changes
 from warehouse.log.current import Classified
 from warehouse.log.feed import Feed
 from warehouse.log.latest import last_changes
-from warehouse.log.relation import Relation, is_in, together
+from warehouse.log.relation import Relation, together
 from warehouse.log.scope import Scope
 from warehouse.log.verdicts import with_flags
 from warehouse.records import UNJOINED
@@ -60,8 +60,12 @@ def revise(changes: Changes, target: Target, derived: Derived, scope: Scope) -> 
     if not scope.is_all and not (stored := changes.keep("stored", stored)):
         return Revision(_with_keys(target, derived.rows, Relation()))
     differing = changes.differing(stored, derived.rows, compared)
-    leaving = changes.keep("leaving", stored.among(differing))
-    entering = changes.keep("entering", derived.rows.among(differing))
+    leaving, entering = (
+        changes.keep(
+            label, rows.where(changes.picking(rows, differing)) if differing else differing
+        )
+        for label, rows in (("leaving", stored), ("entering", derived.rows))
+    )
     gone = changes.keep("gone", leaving.unmatched(entering, key or ["_record"]), ["_record", *key])
     reasons = {
         "deleted": gone.matching(derived.deletions, key) if key else Relation(),
@@ -71,7 +75,8 @@ def revise(changes: Changes, target: Target, derived: Derived, scope: Scope) -> 
     }
     for reason, rows in reasons.items():
         if rows:
-            changes.retire(target.presented, is_in(rows), reason)
+            is_picked = changes.picking(changes.table(target.presented), rows)
+            changes.retire(target.presented, is_picked, reason)
     return Revision(_with_keys(target, entering, leaving), gone.count)
 
 

@@ -7,7 +7,7 @@ from warehouse import sql
 from warehouse.declarations.grain import IS_BARE
 from warehouse.log.changes import Changes
 from warehouse.log.feed import FED
-from warehouse.log.relation import Relation, is_in, together
+from warehouse.log.relation import Relation, together
 from warehouse.log.scope import EVERYTHING
 from warehouse.records import DELETED, REJECT
 from warehouse.star.queries import joined_history, multiplied
@@ -124,6 +124,6 @@ def _replace(
     else:
         differing = changes.differing(old, new, columns)
     if differing:
-        changes.retire(table, is_in(differing), "derived again")
-        changes.copy(table, new.among(differing), columns)
+        changes.retire(table, changes.picking(changes.table(table), differing), "derived again")
+        changes.copy(table, new.where(changes.picking(new, differing)), columns)
     return differing
