@@ -11,6 +11,7 @@ from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.errors import ErrorConfiguration
 from warehouse.declarations.fact import Bridge, Fact
 from warehouse.declarations.marts import Audit, Mart
+from warehouse.declarations.mirror import Mirror
 from warehouse.declarations.queries.query import Query
 from warehouse.declarations.reference import Reference
 from warehouse.declarations.rules import (
@@ -48,6 +49,7 @@ __all__ = [
     "Fact",
     "HasRows",
     "Mart",
+    "Mirror",
     "NotFuture",
     "NullShare",
     "Postgres",

@@ -7,7 +7,7 @@ import click
 
 from warehouse.cli import here, in_dagster
 from warehouse.cli.output import count_of, one_line, say
-from warehouse.problems import WrongCall
+from warehouse.problems import Problem, WrongCall
 
 if TYPE_CHECKING:
     from warehouse.pipeline.erasure.erase import Erased
@@ -43,6 +43,10 @@ def finish_erasure() -> None:
     if done := erase.finish(star, star.project, here.engine_of(star.project)):
         _tell(done, err=True)
         in_dagster.record("erase")
+        try:
+            here.update_mirrors()
+        except Problem as problem:  # The command that was asked for has yet to run.
+            say(f"Warning: {problem}", colour="yellow", err=True)
 
 
 def _tell(done: "Erased", *, err: bool) -> None:

@@ -40,6 +40,7 @@ def declared_star(*, remember: bool = True) -> "Warehouse":
         "engine": star.engine,
         "sources": _patterns(star),
         "tables": _tables(star),
+        "has_mirrors": bool(star.mirrors),
         # Only the declarations know other ways to list files. A location may hold a password.
         "is_plain": set(star.project.landings.values()) <= {Landing()},
     }
@@ -82,6 +83,16 @@ def declared_tables() -> list[str]:
     if not unchanged_code():
         return _tables(declared_star())
     return list(Project(root()).recall("declarations")["tables"])
+
+
+def update_mirrors() -> None:
+    if unchanged_code() and not Project(root()).recall("declarations").get("has_mirrors"):
+        return
+    from warehouse.mirrors import catch_up
+
+    star = declared_star()
+    engine = engine_of(star.project)
+    catch_up(star, star.project, engine, lambda: say("Waiting for a load to finish.", err=True))
 
 
 def warn_of_unread_files(project: Project) -> None:

@@ -32,7 +32,7 @@ def report(output: Path | None) -> None:
 
 
 def then_report(command: click.Command) -> click.Command:
-    """Have a command that changes the state rewrite the report, even if its batch is blocked."""
+    """Have the report and the mirrors follow a command, even if its batch is blocked."""
     work = command.callback
     assert work
 
@@ -50,8 +50,10 @@ def then_report(command: click.Command) -> click.Command:
 
 def _refresh(given: dict[str, Any]) -> None:
     """The command's own work is done, so a report that cannot be written does not fail it."""
+    if given.get("dry_run"):
+        return
     try:
-        if not given.get("dry_run"):
-            refresh_report(here.project(), here.file_patterns())
+        refresh_report(here.project(), here.file_patterns())
     except (Problem, OSError) as error:
         say(f"Warning: the report was not rewritten. {error}", colour="yellow", err=True)
+    here.update_mirrors()

@@ -13,6 +13,7 @@ from warehouse.declarations.fact import Bridge, Fact
 from warehouse.declarations.grain import Grain
 from warehouse.declarations.mart_binding import MartBinder
 from warehouse.declarations.marts import Audit, Mart
+from warehouse.declarations.mirror import Mirror
 from warehouse.declarations.queries.plans import Plan, grain_of, plan_of
 from warehouse.declarations.queries.query import Query
 from warehouse.declarations.source import Source
@@ -29,6 +30,8 @@ class Star(Declaration):
     audits: Sequence[Audit] = ()
     timezone: str = "UTC"
     errors: ErrorConfiguration | None = None
+    mirrors: Sequence[Mirror] = ()
+    """The PostgreSQL databases that are kept equal to the published star."""
     grains: dict[str, Grain | None] = field(init=False, repr=False)
     """What says which records of each source are current, if anything does."""
     plans: dict[str, Plan] = field(init=False, repr=False)
@@ -44,6 +47,9 @@ class Star(Declaration):
             self._as_tuple(setting)
             self._check_kind(setting, getattr(self, setting), kind)
         self._check_kind("errors", filter(None, [self.errors]), ErrorConfiguration)
+        self._as_tuple("mirrors")
+        if not all(isinstance(mirror, Mirror) for mirror in self.mirrors):  # It may be a URL.
+            self._refuse('mirrors takes a list such as [Mirror("BI_URL")].')
         self._check_timezone(self.timezone)
         self._set("dimensions", tuple(self._parents_first()))
         self._check_names()

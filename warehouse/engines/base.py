@@ -57,6 +57,17 @@ class Reader(ABC):
     def result(self, sql: str) -> "pl.DataFrame":
         """A user's query as a frame, with the query's own column names."""
 
+    def column_types(self, table: str) -> dict[str, str]:
+        """The columns of a published table or view, with the engine's names for their types."""
+        raise NotImplementedError
+
+    def export(self, sql: str, folder: Path) -> int:
+        """Write a query's result into a folder as Parquet files, and count its rows.
+
+        This and `column_types` serve mirrors, so a session need not have them.
+        """
+        raise NotImplementedError
+
     def __enter__(self) -> Self:
         return self
 

@@ -7,6 +7,7 @@ import dagster as dg
 from warehouse.orchestration.assets import build_assets
 from warehouse.orchestration.connections import PublishedStar
 from warehouse.orchestration.graph import Graph
+from warehouse.orchestration.mirrors import mirrors_asset
 from warehouse.orchestration.resources import load_resource, staged_resource
 from warehouse.orchestration.sensors import SETTLE_SECONDS, build_sensors
 from warehouse.project import Project
@@ -32,6 +33,7 @@ class StarDefinitions(dg.Definitions):
 
 def build_definitions(graph: Graph, project: Project) -> dg.Definitions:
     assets, checks = build_assets(graph)
+    assets += [mirrors_asset(graph, project)] if graph.star.mirrors else []
     job = dg.define_asset_job(
         graph.name(JOB),
         dg.AssetSelection.assets(*assets),

@@ -11,6 +11,7 @@ from warehouse.orchestration import recording, user_checks
 from warehouse.orchestration.definitions import JOB
 from warehouse.orchestration.graph import Graph
 from warehouse.orchestration.instance import open_instance
+from warehouse.orchestration.mirrors import MIRRORS
 from warehouse.orchestration.resources import serve
 from warehouse.orchestration.run import Run
 from warehouse.orchestration.upstream import stored_value
@@ -88,6 +89,7 @@ def _execute(
             _explain(event)
             for event in result.all_events
             if event.is_step_failure or event.is_resource_init_failure
+            if event.step_key != run.graph.name(MIRRORS)  # The command tries again, and says why.
         ]
     except Exception:
         if not run.has_ended:  # Otherwise the batch has got further than Dagster's record of it.

@@ -7,10 +7,13 @@ from dataclasses import fields
 import dagster as dg
 
 from warehouse.declarations.errors import ErrorConfiguration
+from warehouse.mirrors import catch_up
 from warehouse.orchestration import recording, user_checks
 from warehouse.orchestration.assets import PUBLISH, step_names
+from warehouse.orchestration.failures import describe
 from warehouse.orchestration.graph import Graph
 from warehouse.orchestration.run import Run
+from warehouse.problems import Problem
 from warehouse.project import Project
 from warehouse.quality.batch import Options
 from warehouse.report import refresh_report, write_report
@@ -44,6 +47,10 @@ def load_resource(graph: Graph, project: Project) -> dg.ResourceDefinition:
         yield from serve(run, context)
         if run.is_settled and not run.options.dry_run:
             run.do(write_report if run.options.watch else refresh_report, project, files)
+            try:  # A blocked batch, or a run that does not select it, never gets to the asset.
+                catch_up(graph.star, project, run.engine)
+            except Problem as problem:
+                context.log.error(describe(problem))
 
     return load
 

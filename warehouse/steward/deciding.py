@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from starlette.responses import RedirectResponse, Response
 
+from warehouse.mirrors import catch_up
 from warehouse.problems import Problem
 from warehouse.quality.outcome import Outcome
 from warehouse.report import refresh_report
@@ -42,6 +43,8 @@ def decide(visit: Visit) -> Response:
         lacking = "Give a reason. It is kept with the decision." if is_confirmed else None
         return _effect(visit, action, outcome, lacking)
     refresh_report(visit.steward.project, visit.steward.patterns)
+    with visit.steward.acting:
+        catch_up(visit.steward.star, visit.steward.project, visit.steward.engine)
     if outcome and outcome.reasons:
         return _effect(visit, action, outcome, None)
     return RedirectResponse(visit.url(action.back, done=1), 303)

@@ -104,6 +104,13 @@ class DuckDBReader(Reader):
         with _explained(self.file):
             return self.frame(sql, self.db.sql(sql).columns)
 
+    def column_types(self, table: str) -> dict[str, str]:
+        return {name: kind for name, kind, *_ in self.rows(f"DESCRIBE {table}")}
+
+    def export(self, sql: str, folder: Path) -> int:
+        file = literal(folder / "rows.parquet")
+        return int(self.value(f"COPY ({sql}) TO {file} (COMPRESSION lz4)"))
+
     def tables(self) -> set[str]:
         listed = self.rows(
             """

@@ -1,6 +1,7 @@
 """Queries on the published star, through the views that every other reader uses."""
 
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 from warehouse.engines.base import Reader
@@ -43,6 +44,20 @@ class TrinoReader(Reader):
 
     def result(self, sql: str) -> Any:
         return self.client.frame(self.translator.query(sql))
+
+    def column_types(self, table: str) -> dict[str, str]:
+        return self.client.columns(f"SELECT * FROM {self.client.address.shown(table)}")
+
+    def export(self, sql: str, folder: Path) -> int:
+        import polars as pl
+
+        query, count = self.translator.query(sql), 0
+        names = list(self.client.columns(query))
+        for rows in self.client.pages(query):
+            frame = pl.DataFrame(rows, names, orient="row", infer_schema_length=None)
+            frame.write_parquet(folder / f"{count}.parquet")
+            count += len(rows)
+        return count
 
     def tables(self) -> set[str]:
         return self.manifest.names

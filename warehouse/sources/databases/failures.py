@@ -35,11 +35,15 @@ def missing_driver(extra: str | None, module: str | None = None) -> UnreadableFi
     return lost(f"Its driver is missing: pip install {package}.")
 
 
-def unreachable(error: BaseException, database: Database) -> UnreadableFile:
+def known_cause(error: BaseException) -> str:
     """Only known phrases are passed on: the rest may be any part of a mistyped URL."""
     known = re.search(_KNOWN_CAUSES, str(error))
+    return known[0] if known else type(error).__name__
+
+
+def unreachable(error: BaseException, database: Database) -> UnreadableFile:
     return lost(
-        f"The database cannot be reached ({known[0] if known else type(error).__name__}). "
+        f"The database cannot be reached ({known_cause(error)}). "
         f"Check the server and the URL in {database.url_env}."
     )
 

@@ -19,7 +19,7 @@ from warehouse.sources.databases import failures
 from warehouse.sources.databases.columns import ROW_GROUP, relation
 from warehouse.sources.databases.postgres import columns
 from warehouse.sources.databases.postgres.marks import Window, written_since
-from warehouse.sources.databases.postgres.session import Session, quoted
+from warehouse.sources.databases.postgres.session import Session, libpq_url, quoted
 
 ATTEMPTS = 5
 
@@ -34,7 +34,7 @@ def extract(source: Source, mark: str | None, target: Path) -> Extract:
     """Write to `target` each row that the extract of `mark` may have missed."""
     database = source.database
     assert database is not None
-    url = re.sub(r"^(postgres(ql)?)\+\w+:", r"\1:", failures.url_of(database))
+    url = libpq_url(failures.url_of(database))
     try:
         import adbc_driver_manager as adbc
         import adbc_driver_postgresql as driver

@@ -1,5 +1,6 @@
 """A connection to the server, on which SQL is run and its results are streamed into Polars."""
 
+import re
 from typing import Any
 
 import polars as pl
@@ -46,6 +47,11 @@ class Session:
             WHERE l.pid = pg_backend_pid() AND c.oid >= {_FIRST_USER_OID}
               AND c.relkind IN ('r', 'p', 'v', 'm', 'f')""")
         return dict(relations)
+
+
+def libpq_url(url: str) -> str:
+    """SQLAlchemy's URLs may name a driver, as in `postgresql+psycopg://`."""
+    return re.sub(r"^(postgres(ql)?)\+\w+:", r"\1:", url)
 
 
 def quoted(name: str) -> str:
