@@ -9,21 +9,29 @@ import re
 import runpy
 import shlex
 import shutil
+import subprocess
+import sys
+from dataclasses import fields, is_dataclass
 
 import dagster as dg
 import pytest
 
+from tests.durability import commands
 from tests.harness import source
 from tests.projects import REPOSITORY, Folder
-from warehouse import Fact
+from warehouse import Fact, api
 
 BLOCK = re.compile(r"^```(\w+) ?(\S*)\n(.*?)^```\n(?:\n((?:\|.*?\n)+))?", re.MULTILINE | re.DOTALL)
-GUIDE = (REPOSITORY / "docs" / "modelling.md").read_text().split("\n## ")[1:]
+GUIDES = REPOSITORY / "docs" / "guides"
+GUIDE = [one for one in (GUIDES / "modelling.md").read_text().split("\n## ") if "```" in one]
+PAGES = ["blocked-batches", "daily-rules", "finding-errors", "from-dbt", "missing-members"]
+PAGES = ["README.md", "docs/tutorial.md", *(f"docs/guides/{name}.md" for name in PAGES)]
 
 
 def follow(text, folder):
     blocks = BLOCK.findall(text)
     assert blocks
+    folder.root.mkdir(exist_ok=True)
     for language, file, body, table in blocks:
         if file:
             (folder.root / file).parent.mkdir(parents=True, exist_ok=True)
@@ -51,21 +59,37 @@ def run(words, shown, folder):
     assert re.fullmatch("(?:.*\n)*".join(map(re.escape, shown.split("...\n"))), output), output
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+class Forked(Folder):
+    """Runs each command in a process that has its imports already, and leaves Dagster out."""
+
+    def run(self, *words, status=0):
+        return commands.run(self, *words[1:], status=status, prepare=[commands.without_dagster])
+
+
+@pytest.mark.parametrize("page", PAGES)
 def test_a_page_can_be_followed(page, tmp_path):
-    parts = ["landing"] if page == "README.md" else []
-    follow((REPOSITORY / page).read_text(), Folder(tmp_path, parts=parts))
+    parts = ["assets", "checks", "landing"] if "finding-errors" in page else []
+    follow((REPOSITORY / page).read_text(), Forked(tmp_path / "project", parts=parts))
 
 
 @pytest.mark.parametrize("section", GUIDE, ids=lambda section: section.partition("\n")[0])
 def test_the_modelling_guide(section, tmp_path):
-    follow(section, Folder(tmp_path, parts=[]))
+    follow(section, Forked(tmp_path / "project", parts=[]))
+
+
+def test_a_backup_can_be_restored(tmp_path):
+    follow((REPOSITORY / "README.md").read_text(), folder := Forked(tmp_path / "project", parts=[]))
+    script = "".join(block[2] for block in BLOCK.findall((GUIDES / "backup.md").read_text()))
+    script = f'warehouse() {{ "{sys.executable}" -m warehouse "$@"; }}\n{script}'
+    command = ["bash", "-ec", script.replace("/backups", str(tmp_path))]
+    said = subprocess.run(command, cwd=folder.root, capture_output=True, text=True).stdout
+    assert said == "The published star is what the record log gives.\nNothing new.\n"
 
 
 def test_the_alert_sensor_is_told_of_a_blocked_batch(tmp_path, site, capsys):
     site.declare(facts=[Fact("sales", source("sales", "n int", on_error={"n": "halt"}))])
     site.deliver("sales", "many")
-    [(_, _, code, _)] = BLOCK.findall((REPOSITORY / "docs" / "operations.md").read_text())
+    [_, (_, _, code, _)] = BLOCK.findall((GUIDES / "deploying.md").read_text())
     (tmp_path / "alert.py").write_text(code)
     defs = runpy.run_path(str(tmp_path / "alert.py"), {"star": site.star})["defs"]
     instance = dg.DagsterInstance.ephemeral()
@@ -80,7 +104,20 @@ def test_the_alert_sensor_is_told_of_a_blocked_batch(tmp_path, site, capsys):
     assert "gate" in capsys.readouterr().out
 
 
-def test_links_between_pages_lead_somewhere():
-    for page in [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")]:
+def test_the_reference_says_what_the_docstrings_say():
+    for path, text in runpy.run_path(REPOSITORY / "docs/write_reference.py")["pages"]().items():
+        assert path.read_text() == text, "Run python docs/write_reference.py"
+
+
+@pytest.mark.parametrize("name", [n for n in api.__all__ if is_dataclass(getattr(api, n))])
+def test_every_setting_is_documented(name):
+    declared = getattr(api, name)
+    text = "".join(one.__doc__ or "" for one in declared.__mro__)
+    assert [f.name for f in fields(declared) if f.init and f" {f.name}: " not in text] == []
+
+
+def test_links_from_outside_the_manual_lead_somewhere():
+    """Building the site checks those within it."""
+    for page in REPOSITORY.glob("*.md"):
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"

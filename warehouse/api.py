@@ -69,12 +69,25 @@ _DEFINED: "WeakSet[Warehouse]" = WeakSet()
 
 @dataclass(frozen=True, eq=False)
 class Warehouse(Star):
-    """A star, with the project that it is loaded in."""
+    """A whole star. A project's `assets` module sets `star = Warehouse(...)`.
+
+    Args:
+        dimensions: Its dimensions, in any order.
+        facts: Its facts, in any order.
+        bridges: Its bridges.
+        marts: Its marts.
+        audits: Its audits.
+        timezone: The time zone that decides on which day something happened, such as
+            `"Europe/Paris"`. Timestamps are stored in UTC.
+        errors: An `ErrorConfiguration` for the whole star.
+        engine: A Trino URL. By default the star is in `data/warehouse.duckdb`.
+        root: The project's folder. By default it is the one that holds `assets`, or else the
+            current one.
+    """
 
     _: KW_ONLY
     engine: str | None = None
     root: Path | str | None = None
-    """The project's folder. By default the one that holds `assets`, or else the current one."""
     defined: "dict[tuple[str, ...], tuple[Graph, Definitions]]" = field(
         default_factory=dict, init=False, repr=False
     )

@@ -1,4 +1,4 @@
-"""The tables that every warehouse has, whatever its star. docs/tables.md explains them."""
+"""The tables that every warehouse has, whatever its star. See docs/reference/tables.md."""
 
 FORMAT_VERSION = 2
 

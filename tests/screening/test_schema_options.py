@@ -18,7 +18,7 @@ AB = {"a": pa.Column(int), "b": pa.Column(int)}
 
 @pytest.mark.parametrize("kind", [pa.DataFrameSchema, pa.Column, ComponentSchema, pa.Check])
 def test_the_docs_account_for_every_option_of_the_installed_pandera(kind):
-    page = (Path(__file__).parents[2] / "docs/schemas.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/schemas.md").read_text()
     options = inspect.signature(kind.__init__).parameters.values()
     names = {option.name for option in options if option.default is not option.empty}
     assert names - set(re.findall(r"`(\w+)", page)) == set()

@@ -33,22 +33,23 @@ accept_option = click.option(
     "--accept",
     metavar="REASON",
     callback=_not_blank,
-    help="Publish past a limit, the deletion guard or a halting rule or audit, and record why.",
+    help="Publish although an error limit, a mass deletion, a rule or an audit would block the "
+    "batch. The reason is kept.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 @click.command()
 @accept_option
-@click.option("--dry-run", is_flag=True, help="Screen and stage everything, but keep nothing.")
+@click.option("--dry-run", is_flag=True, help="Show what would happen, but keep nothing.")
 @json_option
-@click.option("--key-not-found", type=_RESPONSE, help="For this run: a key with no member.")
-@click.option("--key-duplicate", type=_RESPONSE, help="For this run: a key that is repeated.")
-@click.option("--null-key-not-allowed", type=_RESPONSE, help="For this run: a refused NULL key.")
-@click.option("--null-key-converted-to-unknown", type=_RESPONSE, help="For this run: any other.")
-@click.option("--key-error-limit", type=click.IntRange(-1), help="For this run; -1 for no limit.")
+@click.option("--key-not-found", type=_RESPONSE, help="For this run, what to do if no member has a key.")
+@click.option("--key-duplicate", type=_RESPONSE, help="For this run, what to do if a key is repeated.")
+@click.option("--null-key-not-allowed", type=_RESPONSE, help="For this run, what to do if a NULL key is refused.")
+@click.option("--null-key-converted-to-unknown", type=_RESPONSE, help="For this run, what to do if a NULL key goes to the unknown member.")
+@click.option("--key-error-limit", type=click.IntRange(-1), help="For this run, how many key errors may be reported; -1 for no limit.")
 @click.option(
-    "--limit-action", type=click.Choice(["stop_processing", "stop_logging"]), help="At that limit."
+    "--limit-action", type=click.Choice(["stop_processing", "stop_logging"]), help="At that limit, block the batch or stop recording events."
 )
 def load(accept: str | None, dry_run: bool, as_json: bool, **errors: Any) -> None:
     """Screen every new or changed file, and publish the whole star or none of it."""
@@ -92,7 +93,10 @@ def resolve(
     accept: str | None,
     as_json: bool,
 ) -> None:
-    """Merge the placeholder KEY into a real member, or expire it. Later facts follow."""
+    """Merge the placeholder KEY into a real member, or expire it.
+
+    Its rows move, and so will later rows with that key, until a real member with the key arrives.
+    """
     if bool(into) == expire:
         raise WrongCall("Give either --into KEY or --expire.")
     from warehouse.star.references.resolution import Resolution

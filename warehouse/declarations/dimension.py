@@ -11,16 +11,54 @@ from warehouse.layout import VERSION
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Dimension(Table):
+    """A table of the things that facts are about, such as customers. It becomes `dim_<name>`.
+
+    Each thing is a member, and each row is one version of a member. A column is type 1 unless it is
+    listed in `type2` or `type0`, which means that all versions show its latest value.
+
+    Args:
+        name: The table's name, without `dim_`.
+        source: The `Source` or `Query` that feeds it.
+        key: The natural key: the column or columns that identify a member.
+        changed_at: The column that says when a record took effect. It decides which record of a key
+            is the latest, in whatever order they arrive. In a list, further columns such as a log
+            position break ties. Without it, the later file wins.
+        partial: Whether NULL means that a column is unchanged. Records that tie are then merged in
+            order.
+        deleted_when: What marks a record as a deletion, as `{column: mark}`. The mark is a value, a
+            list of values, or `...` for any value that is not NULL. A deletion needs only its key
+            and its `changed_at`.
+        duplicates: What to do when one file has a key twice, with the same `changed_at`: `"reject"`
+            the second record, `"halt"` the batch, or keep the `"first"` or the `"last"` with no
+            event.
+        references: A `Reference` for each dimension that the table points at.
+        rules: The daily rules that watch the table, such as `seven_rules(...)`.
+        errors: An `ErrorConfiguration` for the table's keys.
+        type2: The columns whose history is kept. A change to one of them starts a new version,
+            which dates from `changed_at` or else from its load. `"all"` means every column that is
+            not in `type0`.
+        type0: The columns that keep their first value.
+        snapshot: Whether each delivery lists the whole dimension. A member that it lacks is then
+            deleted.
+        ends_at: The column in which the source ends a version: its last day if that is a date, and
+            the first instant after it if that is a timestamp. After it, and in a gap, the member is
+            deleted.
+        determines: The levels of a hierarchy, such as `{"city": "country"}`. A record that gives a
+            city a second country is rejected as a `KeyDuplicate`.
+        unknown: Whether the unknown member is `"visible"` in the view `members_<name>` or
+            `"hidden"`. With `"none"`, a reference that could need it is refused.
+        unknown_name: The text that the unknown member has in each text column.
+        unknown_captions: Its name in other languages, such as `{"de": "Unbekannt"}`. They are
+            published in `presentation.member_captions`.
+    """
+
     prefix = "dim"
 
     type2: Sequence[str] = ()
     type0: Sequence[str] = ()
     snapshot: bool = False
     ends_at: str | None = None
-    """The column in which the source ends a version: its last day if that is a date, and the first
-    instant after it if a timestamp. After it, and in a gap, the member is deleted."""
     determines: Mapping[str, str] = field(default_factory=dict)
-    """Levels of a hierarchy: each value of a column must have one value of the other."""
     unknown: Literal["visible", "hidden", "none"] = "visible"
     unknown_name: str = "Unknown"
     unknown_captions: Mapping[str, str] = field(default_factory=dict)

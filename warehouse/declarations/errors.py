@@ -18,7 +18,21 @@ KEY_ERRORS = {
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ErrorConfiguration(Declaration):
-    """A setting left at None is inherited; in the end errors are reported, without limit."""
+    """Which key errors are reported, and which stop a batch.
+
+    Each of the first four settings is `"ignore"`, `"report"` or `"stop"`. A setting that is left
+    out comes from the reference, else the table, else the warehouse. If none sets it, errors are
+    reported without a limit.
+
+    Args:
+        key_not_found: For a key that no member has.
+        key_duplicate: For a key or a unique value that is repeated.
+        null_key_not_allowed: For a NULL key that the reference refuses.
+        null_key_converted_to_unknown: For a NULL key that goes to the unknown member.
+        key_error_limit: How many key errors one batch may report. `-1` lifts an inherited limit.
+        limit_action: At that limit, `"stop_processing"` blocks the batch, and `"stop_logging"`
+            records no more events.
+    """
 
     key_not_found: Response | None = None
     key_duplicate: Response | None = None

@@ -10,15 +10,43 @@ from warehouse.declarations.table import Table
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Fact(Table):
+    """A table of events and their measures, such as sales. It becomes `fact_<name>`.
+
+    Args:
+        name: The table's name, without `fact_`.
+        source: The `Source` or `Query` that feeds it.
+        key: The column or columns that identify a row, so that a later record corrects it. Without
+            a key, every record is a row of its own.
+        changed_at: The column that says when a record took effect, or its sequence number. It
+            decides which record of a key is the latest, in whatever order they arrive. In a list,
+            further columns such as a log position break ties. Without it, the later file wins.
+        partial: Whether NULL means that a column is unchanged. Records that tie are then merged in
+            order.
+        deleted_when: What marks a record as a deletion, as `{column: mark}`. The mark is a value, a
+            list of values, or `...` for any value that is not NULL. A deletion needs only its key
+            and its `changed_at`.
+        duplicates: What to do when one file has a key twice, with the same `changed_at`: `"reject"`
+            the second record, `"halt"` the batch, or keep the `"first"` or the `"last"` with no
+            event.
+        references: A `Reference` for each dimension that the table points at.
+        rules: The daily rules that watch the table, such as `seven_rules(...)`.
+        errors: An `ErrorConfiguration` for the table's keys.
+        date: The column that says when the event happened. It gives `date_key`, chooses the
+            versions that the row points at, and is the day that rules judge.
+        dates: Further dates, as `{role: column}`. Each gives a column `<role>_date_key`. A NULL
+            date has the key -1.
+        keep_first: Columns that keep a key's first value that is not NULL, such as the day of a
+            milestone.
+        group: Columns that make a group, such as an order of several lines. A later delivery
+            restates the whole group, so a row that it lacks is deleted.
+    """
+
     prefix = "fact"
 
     date: str | None = None
     dates: Mapping[str, str] = field(default_factory=dict)
     keep_first: Sequence[str] = ()
-    """Columns that keep a key's first value that is not NULL, such as the day of a milestone."""
     group: Sequence[str] = ()
-    """Columns that make a group, such as an order of several lines. A later delivery restates the
-    whole group, so a row that it lacks is deleted."""
 
     @property
     def grain(self) -> Grain:
@@ -74,10 +102,15 @@ class Fact(Table):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Bridge(Fact):
-    """Many to many. A row is identified by its group and its references.
+    """A table that links many to many, such as claims to diagnoses. It becomes `bridge_<name>`.
 
-    The group is by default the first of several references, or else the first column with no
-    other job.
+    It takes all the settings of a `Fact`. By default its key is its group and its references.
+
+    Args:
+        group: The columns that name the one side, such as the claim. By default they are those of
+            the first of several references, or else the first column that has no other job.
+        weight: A column of shares. In each group they must add up to 1, within 0.001, or the batch
+            is blocked. A later delivery whose shares add up to 1 replaces the group's earlier rows.
     """
 
     prefix = "bridge"

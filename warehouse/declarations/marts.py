@@ -19,7 +19,14 @@ class _StarQuery(Declaration):
 
 @dataclass(frozen=True, eq=False)
 class Mart(_StarQuery):
-    """Built before the gate, and published with the star as `presentation.mart_<name>`."""
+    """A table that SQL builds from the star, such as a monthly summary. It becomes `mart_<name>`.
+
+    It is built anew in every batch, and published together with the star.
+
+    Args:
+        name: The table's name, without `mart_`.
+        sql: A SELECT over the tables of `presentation`, other marts included, by their bare names.
+    """
 
     @property
     def table(self) -> str:
@@ -28,7 +35,14 @@ class Mart(_StarQuery):
 
 @dataclass(frozen=True, eq=False)
 class Audit(_StarQuery):
-    """Every row that it returns is an offence. The first column identifies the row."""
+    """A test of the whole star, written as SQL that returns the rows that are wrong.
+
+    Args:
+        name: The name that its events and its check in Dagster get.
+        sql: A SELECT over the tables of `presentation`. Its first column identifies a row in the
+            events.
+        action: `"halt"` blocks the batch. `"flag"` and `"note"` only record an event for each row.
+    """
 
     _: KW_ONLY
     action: Literal["note", "flag", "halt"] = "halt"

@@ -12,25 +12,37 @@ from warehouse.declarations.errors import ErrorConfiguration
 
 @dataclass(frozen=True, eq=False)
 class Reference(Declaration):
-    """Gives a table the surrogate key `<role>_key` of the member that each row names."""
+    """A foreign key. It gives a table the column `<role>_key`, which points into a dimension.
+
+    Args:
+        dimension: A `Dimension`, or `"self"` in a hierarchy.
+        column: The table's column, or columns, that hold the member's natural key.
+        by: The dimension's columns that `column` is matched with, in place of its natural key. With
+            one `column` and several names here, the value may be in any of them. Two members that
+            match are a `KeyDuplicate`, and the row is treated as `not_found` says.
+        via: In place of `column`, another reference of the table, named by its dimension or its
+            role. The row gets the member that this other member points at, as of the row's date.
+        role: The name of the key column, without `_key`. By default it is the name of the
+            dimension, or `parent` for `"self"`.
+        not_found: What to do if no member has the key: make a `"placeholder"`, use the `"unknown"`
+            member, `"suspend"` or `"reject"` the record, or `"halt"` the batch. With `by` or `via`
+            there is no key for a placeholder, so the default is `"unknown"`.
+        null: What to do if the key is NULL: use the `"unknown"` or the `"not_applicable"` member,
+            look up `"zero_or_blank"`, `"reject"` the record, or `"halt"` the batch.
+        not_applicable: Keys that mean that the reference does not apply, such as `["n/a"]`.
+        as_of: The column whose time chooses the member's version. By default it is the fact's
+            `date`. A date means the start of that day. A row without one points at the version that
+            was current when it loaded.
+        errors: An `ErrorConfiguration` for this reference.
+        personal: The table's other columns that describe the member, and that `warehouse erase`
+            clears.
+    """
 
     dimension: Any
-    """A Dimension, or "self" in a hierarchy."""
     column: Sequence[str] = ()
-    """The table's column, or columns, that hold the member's natural key."""
     _: KW_ONLY
     by: Sequence[str] = ()
-    """The dimension's columns that `column` is matched with, in place of its natural key.
-
-    Two members that match are a `KeyDuplicate`, and the row is treated as `not_found` says. No
-    placeholder can be made without a key, so that is "unknown" by default. With one `column` and
-    several names here, the value may be in any of them, such as an id or a name.
-    """
     via: Any = None
-    """In place of `column`: another reference of the table, by its dimension or its role.
-
-    The row gets the member that this other member points at, both as of the row's date.
-    """
     role: str | None = None
     not_found: Literal["placeholder", "unknown", "suspend", "reject", "halt"] = "placeholder"
     null: Literal["unknown", "not_applicable", "reject", "halt", "zero_or_blank"] = "unknown"
@@ -38,7 +50,6 @@ class Reference(Declaration):
     as_of: str | None = None
     errors: ErrorConfiguration | None = None
     personal: Sequence[str] = ()
-    """The table's other columns that describe the member, and that `warehouse erase` clears."""
 
     def __post_init__(self) -> None:
         if self.dimension != "self" and getattr(self.dimension, "prefix", None) != "dim":

@@ -85,7 +85,12 @@ class VolumeRule(Rule):
 
 @dataclass(frozen=True)
 class HasRows(VolumeRule):
-    """Every day has a row."""
+    """A daily rule that fails for a day with no rows.
+
+    Args:
+        action: What a failure does: `"note"`, `"flag"` or `"halt"`.
+        days: The weekdays to judge, as names or as numbers with Monday as 0.
+    """
 
     def judge(self, day: date, today: Figures, history: History) -> Verdict:
         return Verdict(today.records > 0, today.records, low=1)
@@ -93,7 +98,15 @@ class HasRows(VolumeRule):
 
 @dataclass(frozen=True)
 class NullShare(VolumeRule):
-    """The share of a day's rows that are NULL (or zero, or blank) in `column` is `below`."""
+    """A daily rule that fails for a day on which a column is mostly empty.
+
+    Args:
+        column: The column to watch.
+        below: The share of a day's rows that are empty must be below this.
+        zeros: Whether zero and the empty text count as empty, as NULL does.
+        action: What a failure does: `"note"`, `"flag"` or `"halt"`.
+        days: The weekdays to judge, as names or as numbers with Monday as 0.
+    """
 
     column: str
     below: float = 0.99
@@ -135,19 +148,43 @@ class _NearAverage(VolumeRule):
 
 @dataclass(frozen=True)
 class CountNearAverage(_NearAverage):
-    """A day's count of rows is `within` a share of its baseline."""
+    """A daily rule that fails for a day with an unusual number of rows.
+
+    Args:
+        within: The share by which a day may differ from its baseline.
+        baseline: `"weekday"` is the median of the four previous same weekdays. `"trailing"` is the
+            mean of the seven previous days, without outliers.
+        action: What a failure does: `"note"`, `"flag"` or `"halt"`.
+        days: The weekdays to judge, as names or as numbers with Monday as 0.
+    """
 
 
 @dataclass(frozen=True)
 class SumNearAverage(_NearAverage):
-    """A day's sum of `column` is `within` a share of its baseline."""
+    """A daily rule that fails for a day with an unusual sum.
+
+    Args:
+        column: The column to add up.
+        within: The share by which a day may differ from its baseline.
+        baseline: `"weekday"` is the median of the four previous same weekdays. `"trailing"` is the
+            mean of the seven previous days, without outliers.
+        action: What a failure does: `"note"`, `"flag"` or `"halt"`.
+        days: The weekdays to judge, as names or as numbers with Monday as 0.
+    """
 
     column: str
 
 
 @dataclass(frozen=True)
 class SumJump(VolumeRule):
-    """A day's sum of `column` differs from that of the day before by at most `within` of it."""
+    """A daily rule that fails when a day's sum is far from that of the day before.
+
+    Args:
+        column: The column to add up.
+        within: The share of the earlier sum by which the two may differ.
+        action: What a failure does: `"note"`, `"flag"` or `"halt"`.
+        days: The weekdays to judge, as names or as numbers with Monday as 0.
+    """
 
     column: str
     within: float = 1.0
@@ -164,12 +201,21 @@ class SumJump(VolumeRule):
 
 @dataclass(frozen=True)
 class UniqueIdentifier(Rule):
-    """No record stands twice in a file. A table with a `key` leaves this to `duplicates`."""
+    """A rule that fails for a record that stands twice in a file, in a table without `key`.
+
+    Args:
+        action: What a failure does: `"note"`, `"flag"` or `"halt"`.
+    """
 
 
 @dataclass(frozen=True)
 class NotFuture(Rule):
-    """No value of `columns` is still to come. By default: every timestamp, and the table's date."""
+    """A rule that fails for a record with a date or a time in the future.
+
+    Args:
+        columns: The columns to watch. By default they are every timestamp and the table's date.
+        action: What a failure does: `"note"`, `"flag"` or `"halt"`.
+    """
 
     columns: Sequence[str] = ()
 
@@ -179,7 +225,12 @@ class NotFuture(Rule):
 
 
 def seven_rules(measure: str, *, timestamps: Sequence[str] = ()) -> list[Rule]:
-    """The standard set, each with its defaults."""
+    """All seven rules, each with its defaults.
+
+    Args:
+        measure: The column whose sums and empty values are watched.
+        timestamps: The `columns` of `NotFuture`.
+    """
     return [
         HasRows(),
         NullShare(measure),

@@ -23,7 +23,74 @@ from warehouse.records import Action
 
 @dataclass(frozen=True, eq=False)
 class Source(HasColumns):
-    """The files in `landing/<name>/`, or a database table, screened by a Pandera schema."""
+    """Where some records come from, and what a good record looks like.
+
+    By default a source reads every file in `landing/<name>/` and in the folders below it.
+
+    Args:
+        name: The name of the source, and of its folder in `landing/`.
+        schema: A `pandera.polars` model or `DataFrameSchema`. Columns that it does not declare are
+            not stored.
+        system: The system that delivers the records. Error events name it. By default it is `name`.
+        on_error: What to do with a record that fails, as `{column or check name: action}`. The
+            action is `"note"`, `"flag"`, `"reject"` (the default) or `"halt"`.
+        not_future: Date and timestamp columns whose values must not lie in the future.
+        zero_or_blank: Columns in which NULL becomes 0 or the empty text.
+        error_limit: How many of a file's records may be rejected before the batch is blocked: a
+            count, a share such as `0.1`, or `None` for no limit. By default a file blocks the batch
+            if more than half of its records are rejected, or more than 5% and more than ten.
+        key: For Queries, the columns that identify a record. A Query then reads only the latest
+            record of each key. `[]` says that every record is an event of its own. By default it is
+            the key of the tables that the source feeds directly, or else its one `unique` column.
+        changed_at: With `key`, the column that says which record of a key is the latest.
+        deleted_when: With `key`, what marks a record as a deletion, such as `{"op": "D"}`.
+        unchanged: Texts that mean that a column did not change, such as Debezium's
+            `__debezium_unavailable_value`. NULL then clears a column, even in a `partial` table.
+        order: Which of two files is the later: the form of the date in their paths, such as
+            `"%d-%m-%Y"`, or `"name"`, or `"arrival"`. By default a year-first date in the paths
+            decides, and otherwise the later load.
+        overlap: For a fact without `key`, whether records that another file also has are the same
+            events (`"drop"`) or further ones (`"keep"`). If it is not set, a file that repeats a
+            whole day of another file blocks the batch.
+        files: A glob, such as `"**/*.csv"`, that chooses among the files of the folder.
+            `"*.zip/*.csv"` chooses among the members of archives.
+        rewritten: What it means when a published file comes again without some of its records. With
+            `"replace"` they are withdrawn, and with `"append"` they stay.
+        from_path: Columns to take from the file's path, as `{column: regex}`. The value is the
+            pattern's first group, or else all that it matches.
+        rename: Headers that differ from the schema, as `{header: column}`. In JSON, a name with
+            dots is a path, as in `{"after.id": "id"}`. If several paths lead to one column, the
+            first that has a value gives it.
+        sheet: The sheet of a workbook to read. By default it is the one visible sheet that holds
+            data.
+        location: Where the files are, in place of `landing/<name>/`: a folder, or an fsspec URL
+            such as `s3://bucket/prefix` or `sftp://user@host/outbox`. Nothing there is ever
+            changed.
+        widths: For fixed-width text, each column's number of characters, from the start of the
+            line. A name that the schema does not have marks characters to pass over.
+        reader: A function that reads one file of any format. It gets a local path, and returns a
+            Polars, pandas or Arrow frame, or yields several in turn. Their rows are screened like
+            any others.
+        footer: How many lines at the end of each file are not records. Blank lines do not count.
+        control: The `ControlTotals` with which each file states its number of records and its sums.
+        database: A `Database` or `Postgres` table or query, to read in place of files.
+        deps: The keys of the Dagster assets that land this source's files. A run waits for them.
+        asset: The key of a Dagster asset whose value is the delivery: a Polars, pandas or Arrow
+            frame. Each load takes the latest value, as a new version of one file.
+        nulls: Further spellings of NULL, such as `["-", "-999"]`. They apply to every column.
+        date_format: How dates are written, for all columns or as `{column: format}`. It is a format
+            such as `"%d/%m/%Y"`, or `"excel"`, `"epoch_s"`, `"epoch_ms"` or `"epoch_us"`.
+        decimal: The decimal mark, `"."` or `","`. It is needed where a number has two readings, as
+            `1,500` has.
+        round: Columns whose values are rounded if they have more digits than their type. In other
+            columns such a value fails.
+        encoding: The encoding of text files that have no byte order mark. It is never guessed.
+        separator: What stands between fields: one character or several. By default it is the comma,
+            semicolon, tab or vertical bar, whichever fits the declared columns.
+        header: `False` if a text file or a sheet has no header. Its columns must then be in the
+            schema's order.
+        timezone: The time zone of timestamps that have no offset. By default it is the warehouse's.
+    """
 
     name: str
     schema: Any
@@ -39,57 +106,30 @@ class Source(HasColumns):
     changed_at: str | Sequence[str] | None = None
     deleted_when: Mapping[str, object] = field(default_factory=dict)
     unchanged: Sequence[str] = ()
-    """Texts that mean "this column did not change", such as Debezium's
-    `__debezium_unavailable_value`. NULL then clears a column, even in a `partial` table."""
     # Files
     order: str | None = None
-    """Which of two files is later: the form of the date in their paths, such as `"%d-%m-%Y"`, or
-    `"name"`, or `"arrival"`. Unset, a year-first date in the paths decides, and then the load."""
     overlap: Literal["drop", "keep"] | None = None
-    """For a fact without `key`, whether records that another file also has are the same events
-    (`"drop"`) or further ones (`"keep"`). Unset, a file that repeats a whole day is blocked."""
     files: str | None = None
-    """A glob, such as `"**/*.csv"`, that chooses among the files of the source's folder.
-    `"*.zip/*.csv"` chooses among the members of archives."""
     rewritten: Literal["replace", "append"] | None = None
     from_path: Mapping[str, str] = field(default_factory=dict)
     rename: Mapping[str, str] = field(default_factory=dict)
-    """`{header: column}`. In JSON, a name with dots is a path, as in `{"after.id": "id"}`. If
-    several paths lead to one column, the first that has a value gives it."""
     sheet: str | None = None
-    """The sheet of a workbook to read. Unset, it is the one visible sheet that holds data."""
     location: str | os.PathLike[str] | None = field(default=None, repr=False)
-    """Where the files are, in place of `landing/<name>/`: a folder, or an fsspec URL such as
-    `s3://bucket/prefix` or `sftp://user@host/outbox`. Nothing there is ever changed."""
     widths: Mapping[str, int] = field(default_factory=dict)
-    """For fixed-width text, each column's number of characters, from the start of the line. A name
-    that the schema does not have marks characters to pass over."""
     reader: Callable[[Path], Any] | None = None
-    """A function that reads one file of any format. It gets a local path, and returns a Polars,
-    pandas or Arrow frame, or yields several in turn. Their rows are screened like any others."""
     footer: int = 0
-    """How many lines at the end of each file, not counting blank ones, are no records."""
     control: ControlTotals | None = None
-    """Where each file states its number of records and its sums."""
     database: Database | None = None
-    """A table or a query to read in place of files."""
     deps: Sequence[Any] = ()
-    """The keys of the Dagster assets that land this source's files. A run waits for them."""
     asset: Any = None
-    """The key of a Dagster asset whose value is the source's delivery: a Polars, pandas or Arrow
-    frame. Each load takes the latest value, as a new version of one file."""
     # Text
     nulls: Sequence[str] = ()
     date_format: str | Mapping[str, str] | None = None
     decimal: Literal[".", ","] | None = None
     round: Sequence[str] = ()
     encoding: str = "utf-8"
-    """The encoding of text files that have no byte order mark. It is never guessed."""
     separator: str | None = None
-    """What stands between fields: one character or several. Unset, it is whichever of `,` `;` tab
-    and `|` fits the declared columns."""
     header: bool = True
-    """`False` if a text file or a sheet has no header, and the schema's columns in their order."""
     timezone: str | None = None
 
     def __post_init__(self) -> None:

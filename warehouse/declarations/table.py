@@ -30,13 +30,8 @@ class Table(HasColumns):
     key: Sequence[str] = ()
     _: KW_ONLY
     changed_at: str | Sequence[str] | None = None
-    """The time of a change, which decides a key's latest record in any order of arrival. Further
-    columns, such as a log position, break ties."""
     partial: bool = False
-    """Whether NULL means that a column is unchanged. Records that tie are merged in order."""
     deleted_when: Mapping[str, object] = field(default_factory=dict)
-    """`{column: mark}` marks a deletion, which needs only its key and `changed_at`. The mark is a
-    value, a list of values, or `...` for any value that is not NULL."""
     duplicates: Literal["reject", "halt", "first", "last"] = "reject"
     references: Sequence[Reference] = ()
     rules: Sequence[Rule] = ()

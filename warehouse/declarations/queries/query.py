@@ -42,24 +42,27 @@ class _Screens(Source):
 
 @dataclass(frozen=True, eq=False)
 class Query(Declaration):
-    """A SELECT over the current records of some sources. It stands wherever a source does.
+    """A SELECT over the current records of some sources, which can feed a table as a source does.
 
-    The table that it feeds holds what the SQL returns. The SQL is DuckDB's, and must be
-    deterministic. Its days and clock times are those of the warehouse's time zone.
+    The table holds what the SQL returns. The SQL is DuckDB's, and must be deterministic. Its days
+    and clock times are those of the warehouse's time zone.
+
+    Args:
+        name: The name by which messages and other Queries refer to it.
+        sql: The SELECT.
+        sources: The sources and other Queries that the SQL reads, each by its name.
+        schema: A Pandera schema for some or all of the columns that the SQL returns. They are typed
+            and checked as a source's columns are.
+        on_error: For a column or a check of `schema`: `"note"`, `"flag"`, `"reject"` (the default)
+            or `"halt"`.
     """
 
     name: str
     sql: str
     sources: Sequence[Source] = ()
-    """The sources and other Queries that the SQL reads, each by its name."""
     _: KW_ONLY
     schema: Any = None
-    """A Pandera schema for some or all of the columns that the SQL returns.
-
-    They are typed and checked as a source's columns are, and a row that fails is quarantined.
-    """
     on_error: Mapping[str, Action] = field(default_factory=dict)
-    """For a column or a check of `schema`: "note", "flag", "reject" (the default) or "halt"."""
     returned: dict[str, str] = field(init=False, repr=False)
     """The columns as the SQL returns them."""
     columns: dict[str, str] = field(init=False, repr=False)

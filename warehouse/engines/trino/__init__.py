@@ -1,4 +1,4 @@
-"""The engine for a Trino cluster with an Iceberg catalog. docs/trino.md explains its design.
+"""The engine for a Trino cluster with an Iceberg catalog. docs/guides/trino.md has its design.
 
 Iceberg commits one table at a time, so each stored row says in which versions of the star it
 lives, readers' views filter on a one-row pointer, and publishing moves the pointer.

@@ -57,7 +57,7 @@ def refusal(node: exp.Expr) -> Problem:
     text = node.meta.get("as written") or node.sql("duckdb")
     return Problem(
         f"`{text[:80]}{'...' * (len(text) > 80)}` is not known to mean the same on Trino as on "
-        "DuckDB. Write it in the SQL that docs/trino.md lists."
+        "DuckDB. Write it in the SQL that docs/reference/trino-sql.md lists."
     )
 
 
