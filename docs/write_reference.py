@@ -12,7 +12,17 @@ from docstring_parser import google
 from warehouse import api, cli
 
 FOLDER = Path(__file__).with_name("reference")
-FIRST = ["Warehouse", "Source", "Query", "Dimension", "Fact", "Bridge", "Reference", "Mart", "Audit"]
+FIRST = [
+    "Warehouse",
+    "Source",
+    "Query",
+    "Dimension",
+    "Fact",
+    "Bridge",
+    "Reference",
+    "Mart",
+    "Audit",
+]
 DECLARATIONS = """# Declarations
 
 Import these names from `warehouse`. Wherever a list of columns is asked for, one name will do.
@@ -28,7 +38,9 @@ This page is written from `--help`.
 
 
 def table(header: list[str], rows: list[list[str]]) -> str:
-    cells = ([" ".join(cell.split()).replace("|", "\\|") for cell in row] for row in [header, *rows])
+    cells = (
+        [" ".join(cell.split()).replace("|", "\\|") for cell in row] for row in [header, *rows]
+    )
     first, *lines = (f"| {' | '.join(row)} |\n" for row in cells)
     return f"\n{first}|{'---|' * len(header)}\n{''.join(lines)}" if rows else ""
 
@@ -56,7 +68,9 @@ def command(declared: click.Command, name: str) -> str:
     context = click.Context(declared, info_name=name)
     options = [p.get_help_record(context) for p in declared.params if isinstance(p, click.Option)]
     usage = " ".join([name, *declared.collect_usage_pieces(context)])
-    listed = table(["Option", "Meaning"], [[f"`{words}`", meaning] for words, meaning in filter(None, options)])
+    listed = table(
+        ["Option", "Meaning"], [[f"`{words}`", meaning] for words, meaning in filter(None, options)]
+    )
     return f"\n## {name}\n\n`{usage}`\n\n{inspect.cleandoc(declared.help)}\n{listed}"
 
 

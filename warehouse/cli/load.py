@@ -43,13 +43,31 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 @accept_option
 @click.option("--dry-run", is_flag=True, help="Show what would happen, but keep nothing.")
 @json_option
-@click.option("--key-not-found", type=_RESPONSE, help="For this run, what to do if no member has a key.")
-@click.option("--key-duplicate", type=_RESPONSE, help="For this run, what to do if a key is repeated.")
-@click.option("--null-key-not-allowed", type=_RESPONSE, help="For this run, what to do if a NULL key is refused.")
-@click.option("--null-key-converted-to-unknown", type=_RESPONSE, help="For this run, what to do if a NULL key goes to the unknown member.")
-@click.option("--key-error-limit", type=click.IntRange(-1), help="For this run, how many key errors may be reported; -1 for no limit.")
 @click.option(
-    "--limit-action", type=click.Choice(["stop_processing", "stop_logging"]), help="At that limit, block the batch or stop recording events."
+    "--key-not-found", type=_RESPONSE, help="For this run, what to do if no member has a key."
+)
+@click.option(
+    "--key-duplicate", type=_RESPONSE, help="For this run, what to do if a key is repeated."
+)
+@click.option(
+    "--null-key-not-allowed",
+    type=_RESPONSE,
+    help="For this run, what to do if a NULL key is refused.",
+)
+@click.option(
+    "--null-key-converted-to-unknown",
+    type=_RESPONSE,
+    help="For this run, what to do if a NULL key goes to the unknown member.",
+)
+@click.option(
+    "--key-error-limit",
+    type=click.IntRange(-1),
+    help="For this run, how many key errors may be reported; -1 for no limit.",
+)
+@click.option(
+    "--limit-action",
+    type=click.Choice(["stop_processing", "stop_logging"]),
+    help="At that limit, block the batch or stop recording events.",
 )
 def load(accept: str | None, dry_run: bool, as_json: bool, **errors: Any) -> None:
     """Screen every new or changed file, and publish the whole star or none of it."""
