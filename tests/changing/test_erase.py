@@ -224,6 +224,18 @@ def test_a_person_who_is_only_in_a_batch_that_was_rolled_back_can_be_erased(site
     assert not found(site, "KEY-77", "Xyzzy", "Plugh")
 
 
+def test_a_short_key_is_erased_where_it_is_the_key_and_nowhere_else(site):
+    customer = Dimension("customer", source("customers", "id int, born date"), key="id")
+    site.declare(
+        [customer], audits=[Audit("all", "SELECT id, born FROM dim_customer", action="note")]
+    )
+    site.load(customers="5,1987-06-05 / 6,1990-01-01 / 7,5")
+    forget(site, "5")
+    assert not found(site, "1987")
+    assert site.value("SELECT record FROM quality.quarantine") == '{"id":"7","born":"5"}'
+    assert site.value("SELECT count(*) FROM quality.error WHERE contains(value, '1990')") == 1
+
+
 def test_what_cannot_be_erased_is_refused_and_leaves_nothing_behind(site):
     declare(site)
     site.load(customers="KEY-77,Xyzzy,Oslo,2025-01-01")

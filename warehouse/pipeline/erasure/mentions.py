@@ -19,6 +19,7 @@ _OURS = ("retired_reason", "__reason", "__text")
 _TEXTS = ("reason", "message", "value", "subject", "record", "source_record_id", *_OURS)
 _ERASED = sql.literal(ERASED_TEXT)
 _MARK = "[erased]"
+_IS_AUDIT = "starts_with(target_table, 'audit.')"
 
 
 def is_telling(value: str) -> bool:
@@ -88,30 +89,44 @@ def replace_words(
 ) -> None:
     """Replace the person's keys, and the `values` that only they have, wherever text has them."""
     tables = sql.literals(table.table for table, _ in traces.in_tables)
-    words = [word for word in (*values, *keys) if is_telling(word)]
-    quoted = [f"'{key}'" for key in keys if key not in words]
+    columns = {column for _, some in traces.in_tables for column in some}
+    of_values = _replacements(values, ["'{}'", '"{}"'])
+    of_keys = _replacements(keys, ["'{}'", *(f'"{column}":"{{}}"' for column in columns)])
     for name, layout in stored_tables(changes.state).items():
         is_ours = name in FIXED or name in map(trail_of, FIXED) or ".aliases_" in name
         # Another dimension may have a member with the same key.
         is_concerned = "TRUE"
         if "target_table" in layout:
-            is_concerned = f"(target_table IN ({tables}) OR starts_with(target_table, 'audit.'))"
+            is_concerned = f"(target_table IN ({tables}) OR {_IS_AUDIT})"
         for column in (c for c in (_TEXTS if is_ours else _OURS) if layout.get(c) == "VARCHAR"):
-            for some, where in ((values, "TRUE"), ([*words, *quoted], is_concerned)):
-                some = [word for word in some if word in (*words, *quoted)]
-                if rewrite := _replacing(changes, name, column, some, where):
+            for words, where in ((of_values, "TRUE"), (of_keys, is_concerned)):
+                if rewrite := _replacing(changes, name, column, words, where):
                     changes.overwrite(name, *rewrite, layout=layout)
     for source in changes.state.logs:
-        some = words if source in traces.sources else [w for w in words if w in values]
+        words = of_values | (of_keys if source in traces.sources else {})
         for log, layout in store.tables_of(changes.state, source):
             for column in ("__reason", "__text"):
                 rows = changes.session.read_log(log, layout)
-                if rewrite := _replacing(changes, rows, column, some, f"_severity >= {REJECT}"):
+                if rewrite := _replacing(changes, rows, column, words, f"_severity >= {REJECT}"):
                     changes.session.rewrite_log(log, layout, *rewrite)
+    # A row that an audit has returned may have more of the person than their text.
+    is_theirs = f"{_IS_AUDIT} AND contains(value, '{_MARK}')"
+    changes.overwrite(_DETAIL, is_theirs, {"value": f"'{_MARK}'", "message": _ERASED})
+    details = f"SELECT error_event_key FROM {_DETAIL} WHERE {is_theirs}"
+    changes.overwrite(_EVENT, f"error_event_key IN ({details})", {"source_record_id": f"'{_MARK}'"})
+
+
+def _replacements(words: Collection[str], forms: list[str]) -> dict[str, str]:
+    """A word that could be there by chance counts only in one of these forms, as in quotes."""
+    return {
+        form.replace("{}", word): form.replace("{}", _MARK)
+        for word in words
+        for form in (["{}"] if is_telling(word) else forms)
+    }
 
 
 def _replacing(
-    changes: Changes, table: str, column: str, words: list[str], where: str
+    changes: Changes, table: str, column: str, words: dict[str, str], where: str
 ) -> tuple[str, dict[str, str]] | None:
     if not words:
         return None
@@ -119,9 +134,12 @@ def _replacing(
     has_any = sql.either(f"contains({name}, {sql.literal(word)})" for word in words)
     choices = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
     is_word = re.compile(rf"(?:(?<!\w)|(?<=\\[tn]))(?:{choices})(?!\w)")
-    texts = changes.session.rows(
-        f"SELECT DISTINCT {name} FROM {table} AS r WHERE {where} AND {has_any}"
-    )
-    if not (new := {old: is_word.sub(_MARK, old) for (old,) in texts if is_word.search(old)}):
+    query = f"SELECT DISTINCT {name} FROM {table} AS r WHERE {where} AND {has_any}"
+    new = {
+        old: is_word.sub(lambda found: words[found[0]], old)
+        for (old,) in changes.session.rows(query)
+        if is_word.search(old)
+    }
+    if not new:
         return None
     return f"{where} AND {name} IN ({sql.literals(new)})", {column: sql.mapped(name, new.items())}

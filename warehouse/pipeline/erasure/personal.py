@@ -53,10 +53,10 @@ def _clear(
             if own := {v.columns[0] for v in inputs if v.source == source} & layout.keys():
                 condition = f"{is_picked} AND NOT {_all_null(own)}"
                 batch.session.rewrite_log(log, layout, condition, records.blanks(layout, own))
-    for name, layout in stored.items():
-        if own := layout.keys() & reference.personal:
+    for name, types in stored.items():
+        if own := types.keys() & reference.personal:
             condition = f"_record IN (SELECT _record FROM {rows}) AND NOT {_all_null(own)}"
-            batch.overwrite(name, condition, sql.nulls({c: layout[c] for c in own}), layout)
+            batch.overwrite(name, condition, dict.fromkeys(own, "NULL"), types)
 
 
 def _all_null(columns: set[str]) -> str:
