@@ -21,7 +21,7 @@ from warehouse import Dimension, Fact, Query, sql
 
 SEEDS = range(*map(int, os.environ.get("QUERY_SEEDS", "0:1").split(":")))
 ALL = SHAPES | ({} if cluster.URL else ONLY_ON_DUCKDB)
-GROUPS, LOADS = 8, 2 if cluster.URL else 4
+GROUPS, LOADS = (8, 2) if cluster.URL else (3, 4)
 DAYS = [dt.date(2025, 1, day) for day in range(1, 10)]
 COLUMNS = {
     "lines": "id, inv text?, qty int?, ts date, op",
@@ -170,14 +170,13 @@ def test_a_table_holds_what_its_sql_gives_on_the_current_records(site, seed, gro
     assert site.url or site.verify() == {}
 
 
-@pytest.mark.parametrize("group", range(2))
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_dimension_holds_what_its_sql_gives_as_of_each_change(site, seed, group):
-    draw = random.Random(f"{seed} {group} history")
+def test_a_dimension_holds_what_its_sql_gives_as_of_each_change(site, seed):
+    draw = random.Random(f"{seed} history")
     world = World(site, draw, dict.fromkeys(("lines", "heads", "custs"), "feed"))
     dimensions = [
         Dimension(name, query_of(name, text, world.sources)[0], "id", changed_at="ts", type2="all")
-        for name, text in list(HISTORIES.items())[group::2]
+        for name, text in HISTORIES.items()
     ]
     world.declare(dimensions)
     for _ in range(LOADS):

@@ -248,3 +248,21 @@ def test_a_mixed_file_may_have_the_kind_in_its_key(site):
     site.load(feed="customer,1,Oslo,2025-01-01 / shop,1,Lima,2025-02-01")
     site.load(feed="customer,1,Rome,2025-03-01")
     site.expect(VERSIONS, "city valid_from is_deleted \n Oslo - no \n Rome 03-01 no")
+
+
+def test_a_rewritten_record_that_joins_another_history_is_no_repeat(site):
+    customers = source("customers", "id, home", rewritten="replace")
+    sql = "SELECT c.id, city FROM customers c JOIN addresses a ON a.id = home"
+    declare_customers(site, sql, customers, addresses(**TIMED))
+    homes = "H1,Oslo,2025-01-01 / H2,Oslo,2025-01-01 / H2,Rome,2025-02-01"
+    site.load({"now": dt.datetime(2025, 3, 1)}, customers="C1,H1", addresses=homes)
+    site.deliver("customers", "C1,H2", "1.csv")
+    site.load({"now": dt.datetime(2025, 4, 1)})
+    site.expect(VERSIONS, "city valid_from \n Oslo - \n Rome 04-01")
+
+
+def test_a_unique_column_may_repeat_in_the_rows_that_its_record_makes(site):
+    sources = source("orders", "id text!"), source("lines", "line, id", key="line")
+    declare_rows(site, "SELECT * FROM orders LEFT JOIN lines USING (id)", *sources)
+    site.load(orders="o1", lines="L1,o1 / L2,o1")
+    site.expect(ROWS, "id line \n o1 L1 \n o1 L2")

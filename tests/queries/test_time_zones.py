@@ -32,6 +32,8 @@ STATEMENTS = [
     "SELECT DATE '2025-03-01' + TIME '02:30' AS stamp, day(to_timestamp(1740796200)) AS d",
     "SELECT x::TIMESTAMPTZ AS x FROM (VALUES ('2025-03-01 02:30'), ('2025-03-01 02:30Z')) v(x)",
     "SELECT hour(l.a) AS h, n FROM t l, LATERAL (SELECT day(l.a) AS n)",
+    "SELECT id, a.hour() AS h FROM t",
+    "(SELECT hour(a) AS h FROM t) UNION ALL VALUES (1)",
     "SELECT hour(COLUMNS('^[ab]$')) FROM t",
 ]
 

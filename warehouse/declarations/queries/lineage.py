@@ -54,4 +54,6 @@ class Lineage:
     filters: bool = False
     has_joins: bool = False
     expands: bool = False
+    multiplies: bool = False
+    """Whether the keys of the sources say that a join may find several rows for one record."""
     is_distinct: bool = False

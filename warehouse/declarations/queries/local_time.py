@@ -28,7 +28,7 @@ _COMPARING = "Between EQ GT GTE In LT LTE NEQ NullSafeEQ NullSafeNEQ"
 _INDIFFERENT = """
     Count Cube Exists From Group Grouping GroupingSets Is Join Ordered Rollup Table TimeToUnix
 """
-_OPAQUE = (exp.Pivot, exp.Columns, exp.Lateral, exp.Unnest)
+_OPAQUE = (exp.Dot, exp.Pivot, exp.Columns, exp.Lateral, exp.Unnest)
 _HAS_OFFSET = r":\d\d(\.\d+)? ?(Z|[+-]\d\d|[A-Za-z]{3})"
 
 
@@ -264,10 +264,13 @@ def _is_elapsed(node: exp.Expr, name: str, operands: list[tuple[exp.Expr, int]])
 
 
 def _is_opaque(root: Scope) -> bool:
-    return any(
+    parts = [part for scope in root.traverse() for part in scope.set_operation_scopes]
+    return not all(
+        isinstance(part.expression, exp.Select | exp.SetOperation) for part in [root, *parts]
+    ) or any(
         isinstance(node, _OPAQUE)
         or node.args.get("recursive")
         or node.args.get("by_name")
         or (isinstance(node, exp.Select) and node.is_star)
         for node in root.expression.walk()
-    ) or any(isinstance(scope.expression, exp.Subquery) for scope in root.traverse())
+    )

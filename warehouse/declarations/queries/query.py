@@ -157,7 +157,7 @@ class Query(Declaration):
             if not (lineage := self.traced(self.whole_sql)):
                 continue
             keyed = [(one, keys[one.source]) for one in lineage.lookups if one.is_joined]
-            multiplies = any(
+            lineage.multiplies = multiplies = any(
                 key is not None and not (key and set(key) <= set(one.picked_by))
                 for one, key in keyed
             )
@@ -177,7 +177,8 @@ class Query(Declaration):
     def unique(self) -> list[tuple[str, ...]]:
         """Its schema's unique columns, and those that the first source's records pass on once."""
         own = unique_groups(self.screens.schema) if self.screens else []
-        if not self.lineage or self.lineage.branches > 1 or self.lineage.expands:
+        lineage = self.lineage
+        if not lineage or lineage.branches > 1 or lineage.expands or lineage.multiplies:
             return own
         passed_on = {name for name, there in self._passed_on.items() if name == there}
         return own + [group for group in self.sources[0].unique if set(group) <= passed_on]

@@ -38,7 +38,8 @@ class Rewrites(Terms):
         run = f"PARTITION BY {self.subject}, r.__slot, r.__file, r.__run"
         follows = f"coalesce(lag(r.__delivery) OVER ({chain}) >= r.__previous, FALSE)"
         steady = [c for c in feed.columns if c not in feed.omittable]
-        same = [f"{sql.hashed([*steady, '__outcome'], 'r')}"]
+        steady += ["__outcome", *["__omitted"] * bool(feed.rejoined)]
+        same = [sql.hashed(steady, "r")]
         same = [f"{value} = lag({value}) OVER ({chain})" for value in same] + [
             f"""({feed.omits(c)} OR lag({feed.omits(c)}) OVER ({chain})
                  OR r.{sql.quote(c)} IS NOT DISTINCT FROM lag(r.{sql.quote(c)}) OVER ({chain}))"""

@@ -76,3 +76,17 @@ def split(run: Run, made: Relation, timed: list[Relation]) -> tuple[Relation, Re
     first = rows.select(sql.selecting(listed))
     first = first.first_of_each(("_record",), f"_severity >= {REJECT}, __as_of")
     return together([made.where(f"NOT {has_several}"), first], columns), rejoined
+
+
+def told_apart(run: Run, supplier: str, records: Relation, rejoined: Relation) -> Relation:
+    """The records' `__omitted`, with a digest of the record added if it has a joined history.
+
+    Only a record's first row is compared with others. Without the digest, a record that joins other
+    rows later on could pass for a repeat.
+    """
+    if not rejoined:
+        return records
+    digest = f"sha256({sql.as_json(run.inputs[supplier].source.columns, 'r')})"
+    has_history = f"r._record IN (SELECT {sql.origin_of('j')} FROM {rejoined} AS j)"
+    marked = f"CASE WHEN {has_history} THEN concat(r.__omitted, {digest}) ELSE r.__omitted END"
+    return records.select(f"r._record, {marked} AS __omitted")

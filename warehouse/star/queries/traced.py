@@ -41,7 +41,7 @@ def refresh(run: Run, *, is_all: bool) -> tuple[Relation, Relation]:
         others += dropped_records(run, name, records, made, relations)
 
     columns = [*target.columns, *(column for column in FED if column != "_batch")]
-    rows = together([_as_fed(run, rows, supplied), *others], columns)
+    rows = together([_as_fed(run, rows, supplied, rejoined), *others], columns)
     stored = made_from(run, target.result, affected)
     differing, revisited = _replace(changes, target.result, stored, rows, columns), Relation()
     if run.plan.as_of:
@@ -96,10 +96,14 @@ def _joined_sources(run: Run, supplied: Relations, *, is_narrow: bool) -> dict[s
     return found
 
 
-def _as_fed(run: Run, made: Relation, supplied: Relations) -> Relation:
+def _as_fed(run: Run, made: Relation, supplied: Relations, rejoined: Relation) -> Relation:
     own = (*run.query.columns, "_record", "_severity", "__text", "__reason")
     listed = sql.nulls(FED) | {column: f"r.{sql.quote(column)}" for column in own}
-    omitting = [rows for name, rows in supplied.items() if run.inputs[name].feed.omittable]
+    omitting = [
+        joined_history.told_apart(run, name, rows, rejoined)
+        for name, rows in supplied.items()
+        if rejoined or run.inputs[name].feed.omittable
+    ]
     omitted = together(omitting, ["_record", "__omitted"]).where("__omitted IS NOT NULL")
     if not made or not omitted:
         return made.select(sql.selecting(listed))
