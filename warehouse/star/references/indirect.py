@@ -147,6 +147,6 @@ class ViaLookup(Lookup):
               ON {second.equals("m")} AND m.valid_from < a.valid_to AND a.valid_from < m.valid_to
         )"""
 
-    def misses(self, rows: Relation, *_: object, **__: object) -> Relation:  # type: ignore[override]
+    def misses(self, rows: Relation, *_: object, **__: object) -> Relation:
         """The two references that it follows have each reported their own."""
         return Relation()

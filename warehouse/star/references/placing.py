@@ -76,11 +76,14 @@ class Placing:
         ]
         fired_screens = [lookup.screen for lookup in self.lookups]
         if fixed := corrections.decided(changes, corrections.FIX):
-            rows = self.rows.where(f"{sql.origin_of('r')} IN (SELECT _record FROM {fixed} AS c)")
+            mended = self.rows.where(f"{sql.origin_of('r')} IN (SELECT _record FROM {fixed} AS c)")
             bit = 1 << len(fired_screens)
-            marked.append(f"(SELECT {self.row}, {bit}, 0, NULL, {NOTE} FROM {rows} AS m)")
+            marked.append(f"(SELECT {self.row}, {bit}, 0, NULL, {NOTE} FROM {mended} AS m)")
             fired_screens.append("fixed")
-        schemas = [target.source.sources[0], *filter(None, [getattr(target.source, "screens", 0)])]
+        schemas = [
+            target.source.sources[0],
+            *filter(None, [getattr(target.source, "screens", None)]),
+        ]
         signature = ["fired", "graded", "flags", "grade"]
         marks = changes.scratch(
             "marks",
