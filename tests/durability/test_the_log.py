@@ -8,7 +8,7 @@ import pytest
 from tests.durability.commands import run, without_dagster
 from tests.harness import Site, source
 from warehouse import Fact
-from warehouse.engines.duckdb import session
+from warehouse.engines.duckdb import record_log
 
 
 def flip_a_byte(path):
@@ -48,7 +48,7 @@ def test_a_plain_copy_of_data_is_a_backup(second_day, tmp_path):
 
 
 def test_small_parts_are_merged_and_their_batches_can_still_be_undone(tmp_path, monkeypatch):
-    monkeypatch.setattr(session, "_MOST_SMALL_PARTS", 2)
+    monkeypatch.setattr(record_log, "_MOST_SMALL_PARTS", 2)
     site = Site(tmp_path)
     site.declare(facts=[Fact("sales", source("sales", "id, amount int"), key="id")])
     for day in range(5):

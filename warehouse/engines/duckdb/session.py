@@ -3,31 +3,30 @@
 So readers never wait and never see half a batch, and a crash leaves the old file.
 """
 
-import errno
 import glob
 import os
 import shutil
-import stat
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import duckdb
 
 from warehouse import progress
-from warehouse.disk import lack_of_room, refuse_odd_path
-from warehouse.engines.base import NUMBERS, SCHEMAS, Engine, Reader, Session
-from warehouse.engines.duckdb.log_files import COLUMNS, PARTS, LogFolder, Part, sealed
+from warehouse.disk import refuse_odd_path
+from warehouse.engines.base import SCHEMAS, Engine, Reader, Session
+from warehouse.engines.duckdb.errors import explained
+from warehouse.engines.duckdb.log_files import LogFolder
+from warehouse.engines.duckdb.reader import DuckDBReader, casts
+from warehouse.engines.duckdb.record_log import RecordLogWriter
 from warehouse.engines.duckdb.swapping import draft_of, log_of, swap, sync, version_of
-from warehouse.engines.statement_log import logged
-from warehouse.problems import Problem, QueryFailed
-from warehouse.sql import Columns, literal, literals, names, quote, rewritten, selecting, values
+from warehouse.problems import Problem
+from warehouse.sql import Columns, literal, names, quote
 
 if TYPE_CHECKING:
-    import polars as pl
+    pass
 
 Connect = Callable[[], AbstractContextManager[duckdb.DuckDBPyConnection]]
 """Opens a connection to a new in-memory database, to which the files are attached."""
@@ -40,7 +39,6 @@ _WORK_COPY = "RECOVERY_MODE 'no_wal_writes'"
 _NEW_FILE = f"{_WORK_COPY}, STORAGE_VERSION 'v1.0.0', BLOCK_SIZE 65536"
 _MOST_FREE = 0.18
 _WRITTEN_AT_ONCE = 500_000
-_SMALL_PART, _MOST_SMALL_PARTS = 1 << 20, 16
 _OLD_LAYOUTS = ("v0.", "v1.0.", "v1.1.", "v1.2.")
 
 
@@ -68,83 +66,7 @@ class DuckDB(Engine):
         return DuckDBSession(self, folder, may_write=False)
 
 
-class DuckDBReader(Reader):
-    def __init__(self, engine: DuckDB) -> None:
-        self.file, self.log = engine.file, engine.log
-        self.connect(engine)
-
-    def connect(self, engine: DuckDB) -> None:
-        self.cleanup = ExitStack()
-        self.db = self.cleanup.enter_context(engine.connect())
-        self.run("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-
-    def run(self, sql: str) -> duckdb.DuckDBPyConnection:
-        with _explained(self.file), logged(sql):
-            return self.db.execute(sql)
-
-    def attach_published(self, name: str) -> None:
-        try:
-            self.run(f"ATTACH {literal(self.file)} AS {name} (TYPE duckdb, READ_ONLY)")
-        except Problem:
-            self.close()
-            raise
-
-    def rows(self, sql: str) -> list[tuple[Any, ...]]:
-        with _explained(self.file):
-            return self.run(sql).fetchall()
-
-    def frame(self, sql: str, columns: Sequence[str]) -> "pl.DataFrame":
-        import polars as pl
-
-        with _explained(self.file):
-            return pl.DataFrame(self.db.sql(sql), columns)
-
-    def result(self, sql: str) -> "pl.DataFrame":
-        self.run("USE star.presentation")
-        with _explained(self.file):
-            return self.frame(sql, self.db.sql(sql).columns)
-
-    def column_types(self, table: str) -> dict[str, str]:
-        return {name: kind for name, kind, *_ in self.rows(f"DESCRIBE {table}")}
-
-    def export(self, sql: str, folder: Path) -> int:
-        file = literal(folder / "rows.parquet")
-        return int(self.value(f"COPY ({sql}) TO {file} (COMPRESSION lz4)"))
-
-    def tables(self) -> set[str]:
-        listed = self.rows(
-            """
-            SELECT lower(table_schema || '.' || table_name) FROM information_schema.tables
-            WHERE table_catalog = 'star'
-            """
-        )
-        return {table for (table,) in listed}
-
-    def check_log(self, *, thoroughly: bool = False) -> None:
-        self.log.check(self.listed_parts(), thoroughly=thoroughly)
-
-    def read_log(self, log: str, columns: Columns) -> str:
-        paths = [self.log.path / part.file for part in self.listed_parts() if part.log == log]
-        return f"({self._read_parts(paths, columns)})" if paths else values(columns, [])
-
-    def _read_parts(self, paths: Iterable[Path], columns: Columns) -> str:
-        files = literals(glob.escape(str(path)) for path in paths)
-        typed = selecting(
-            {name: f"CAST({quote(name)} AS {kind})" for name, kind in columns.items()}
-        )
-        return f"SELECT {typed} FROM read_parquet([{files}], hive_partitioning = false)"
-
-    def listed_parts(self) -> list[Part]:
-        listed = (
-            self.rows(f"SELECT {names(COLUMNS)} FROM {PARTS}") if PARTS in self.tables() else []
-        )
-        return [Part(*row) for row in listed]
-
-    def close(self) -> None:
-        self.cleanup.close()
-
-
-class DuckDBSession(DuckDBReader, Session):
+class DuckDBSession(RecordLogWriter):
     def __init__(self, engine: DuckDB, folder: Path, *, may_write: bool = True) -> None:
         super().__init__(engine)
         self.may_write = may_write
@@ -181,13 +103,10 @@ class DuckDBSession(DuckDBReader, Session):
 
     def stage(self, name: str, folder: Path, columns: Columns) -> None:
         files = literal(Path(glob.escape(str(folder))) / "*.parquet")
-        typed = selecting(
-            {name: f"CAST({quote(name)} AS {kind})" for name, kind in columns.items()}
-        )
         self.run(
             f"""
             CREATE VIEW work.{name} AS
-            SELECT {typed} FROM read_parquet({files}, hive_partitioning = false)
+            SELECT {casts(columns)} FROM read_parquet({files}, hive_partitioning = false)
             """
         )
 
@@ -203,7 +122,7 @@ class DuckDBSession(DuckDBReader, Session):
 
     def repeated(self, name: str, hashes: str) -> int:
         """Sorting bare integers takes a third of the time of grouping them, and less memory."""
-        with _explained(self.file):
+        with explained(self.file):
             values = self.run(hashes).fetchnumpy()["hashed"]
             middle = len(values) // 2
             if middle:  # Once the smaller half stands first, two threads can sort a half each.
@@ -213,41 +132,6 @@ class DuckDBSession(DuckDBReader, Session):
                 values[middle:].sort()
             self.db.register("repeats", {"hashed": values[1:][values[1:] == values[:-1]]})
         return self.scratch(name, "SELECT DISTINCT hashed FROM repeats")
-
-    def read_log(self, log: str, columns: Columns) -> str:
-        if not (paths := [path for path, (name, _) in self.parts.items() if name == log]):
-            return values(columns, [])
-        view = f"work.{log}_{next(NUMBERS)}"
-        self.run(f"CREATE VIEW {view} AS {self._read_parts(paths, columns)}")
-        return view
-
-    def append_log(self, log: str, columns: Columns, rows: str, folder: Path | None = None) -> None:
-        if folder:
-            self._merge_small_parts(log, columns)
-            for path in sorted(folder.glob("*.parquet")):
-                self._add_part(log, path)
-            return
-        path = self.folder / f"part_{next(NUMBERS)}.parquet"
-        typed = selecting(
-            {name: f"CAST({quote(name)} AS {kind})" for name, kind in columns.items()}
-        )
-        query = f"SELECT {typed} FROM {rows} AS r"
-        if self.value(f"COPY ({query}) TO {literal(path)} (FORMAT parquet, COMPRESSION zstd)"):
-            self._add_part(log, path)
-
-    def rewrite_log(
-        self, log: str, columns: Columns, condition: str, values: Mapping[str, str] | None = None
-    ) -> None:
-        """Only the parts that hold such a row are written again."""
-        paths = [path for path, (name, _) in self.parts.items() if name == log]
-        listed = selecting(rewritten(columns, condition, values or {}))
-        stays = "TRUE" if values else f"NOT coalesce({condition}, FALSE)"
-        everything = self._read_parts(paths, {**columns, "file_index": "BIGINT"})
-        holding = f"SELECT DISTINCT file_index FROM ({everything}) WHERE {condition}"
-        for (index,) in self.rows(holding) if paths else ():
-            part = self._read_parts([paths[index]], columns)
-            self.append_log(log, columns, f"(SELECT {listed} FROM ({part}) WHERE {stays})")
-            del self.parts[paths[index]]
 
     def drop(self, name: str) -> None:
         kinds = f"""
@@ -308,11 +192,10 @@ class DuckDBSession(DuckDBReader, Session):
         if not (kept := self.folder / "work.duckdb").exists():
             self.run(f"ATTACH {literal(kept)} AS kept; COPY FROM DATABASE work TO kept")
         self.run("CHECKPOINT star")
-        with _explained(self.file):
+        with explained(self.file):
             for syncing in self.syncing:
                 syncing.result()
-            for path, (log, described) in self.parts.items():
-                self.parts[path] = log, partial(Part, *described())
+            self._finish_sealing()
         self.close()
         self.cleanup = ExitStack()
         del self.db, self.background, self.syncing
@@ -341,37 +224,13 @@ class DuckDBSession(DuckDBReader, Session):
                 """
             )
         self.run("USE work; DETACH star")
-        with _explained(self.file):
+        with explained(self.file):
             for syncing in self.syncing:
                 syncing.result()
             self._refuse_if_written()
-            self.log.tidy({part.file for part in self.published_parts})
-            arriving = {path: part for path, part in parts.items() if path.parent != self.log.path}
-            self.log.prepare(arriving, set(self.published_parts) - set(parts.values()))
+            self._move_parts_in(parts)
             swap(self.copy, self.file)
-            listed = {part.file for part in parts.values()}
-            self.log.tidy(listed, everything=compact, later=() if compact else self.merged)
-
-    def _list_parts(self) -> dict[Path, Part]:
-        """Write into the star which parts make its log."""
-        with _explained(self.file):
-            parts = {path: described() for path, (_, described) in self.parts.items()}
-        if list(parts.values()) != self.published_parts:
-            self.replace(PARTS, f"SELECT * FROM {values(COLUMNS, parts.values())}")
-        return parts
-
-    def _merge_small_parts(self, log: str, columns: Columns) -> None:
-        """Each load adds a part or two, and each scan of the log opens them all."""
-        small = [p.file for p in self.published_parts if p.log == log and p.size < _SMALL_PART]
-        paths = [path for file in small if (path := self.log.path / file) in self.parts]
-        if len(paths) > _MOST_SMALL_PARTS:
-            self.append_log(log, columns, f"({self._read_parts(paths, columns)} ORDER BY _record)")
-            for path in paths:
-                del self.parts[path]
-            self.merged += small
-
-    def _add_part(self, log: str, path: Path) -> None:
-        self.parts[path] = log, self.background.submit(sealed, log, path).result
+            self._delete_unlisted_parts(parts, at_once=compact)
 
     def _is_hollow(self) -> bool:
         """Rewritten row groups leave free blocks, which DuckDB reuses but does not give back."""
@@ -394,7 +253,7 @@ class DuckDBSession(DuckDBReader, Session):
         return f"{min(400 * max(2, threads), most // 1_000_000)}MB"
 
     def _open_copy(self) -> None:
-        with _explained(self.file):
+        with explained(self.file):
             for stale in (self.copy, log_of(self.copy), *[draft_of(self.file)] * self.may_write):
                 stale.unlink(missing_ok=True)
             if self.may_write and self.file.exists() and log_of(self.file).exists():
@@ -412,13 +271,7 @@ class DuckDBSession(DuckDBReader, Session):
             self.run("COPY FROM DATABASE published TO star")
         schemas = "".join(f"CREATE SCHEMA IF NOT EXISTS star.{name}; " for name in SCHEMAS)
         self.run(f"{schemas} USE star.presentation")
-        self.published_parts = self.listed_parts()
-        self.merged: list[str] = []
-        self.parts: dict[Path, tuple[str, Callable[[], Part]]] = {
-            self.log.path / part.file: (part.log, partial(Part, *part))
-            for part in self.published_parts
-        }
-        """Where each part of the log is now, with its log and a way to get its description."""
+        self._open_log()
 
     def _recover(self) -> None:
         """Take in the log of a client that crashed. If readers prevent it, the log is copied."""
@@ -451,45 +304,3 @@ class DuckDBSession(DuckDBReader, Session):
         with suppress(duckdb.Error):
             self.db.execute("SET checkpoint_on_detach = 'disabled'")
             self.db.execute("USE work; DETACH DATABASE IF EXISTS star")
-
-
-@contextmanager
-def _explained(file: Path) -> Iterator[None]:
-    try:
-        yield
-    except duckdb.OutOfMemoryException as error:
-        raise Problem(
-            f"DuckDB ran out of memory or of room to spill to: {str(error).splitlines()[0]} "
-            "Free some disk, or allow it more memory, as in WAREHOUSE_MEMORY=8GB.",
-            is_shareable=True,
-        ) from None
-    except (duckdb.Error, OSError) as error:
-        if problem := lack_of_room(error, file.parent):
-            raise problem from None
-        if "lock on file" in str(error):
-            raise Problem(
-                f"Another program has {file} open for writing. Close it there, or have it connect "
-                "read-only, and try again.",
-                is_shareable=True,
-            ) from None
-        if isinstance(error, duckdb.IOException | duckdb.FatalException | OSError):
-            raise _unusable(file, error) from None
-        # What follows the cause is an excerpt of the load's own statement.
-        cause = " ".join(str(error).partition("\n\nLINE ")[0].split("\n"))
-        raise QueryFailed(f"DuckDB could not run a query: {cause}") from error
-
-
-def _unusable(file: Path, error: Exception) -> Problem:
-    if os.strerror(errno.EACCES) not in str(error):
-        is_foreign = "not a valid DuckDB database" in str(error)
-        remedy = "Restore it from a backup." * is_foreign
-        return Problem(f"Cannot read or write {file}: {str(error).rstrip('.')}. {remedy}".strip())
-    if os.access(file, os.F_OK) and not os.access(file, os.R_OK):
-        status = file.stat()
-        message = (
-            f"Cannot read {file}: its permissions ({stat.filemode(status.st_mode)}, owner "
-            f"{status.st_uid}) do not let this user. Allow that with chmod, or run as its owner."
-        )
-    else:
-        message = f"Cannot read or write {file}: {error}. Mend the permissions of that path."
-    return Problem(message, is_shareable=True)
