@@ -9,10 +9,11 @@ from warehouse.log.current import Classified, classify
 from warehouse.log.feed import FED, IS_QUERY_ROW, Feed
 from warehouse.log.relation import Relation, together
 from warehouse.log.scope import Scope
-from warehouse.quality import deliveries, record_rules, ties, uniqueness, waiting
+from warehouse.quality import waiting
 from warehouse.quality.batch import Batch, place_of
 from warehouse.quality.findings import COLUMNS, Place
 from warehouse.quality.outcome import Counts
+from warehouse.quality.screens import deliveries, record_rules, ties, uniqueness
 from warehouse.quality.waiting import QUARANTINE
 from warehouse.records import LEFT_OUT, REJECT
 from warehouse.star.references.lookup import Lookup, turned_away

@@ -30,8 +30,8 @@ from warehouse.pipeline.staging import Staged
 from warehouse.pipeline.tables import Extent, Loaded, load_table
 from warehouse.quality import gate, waiting
 from warehouse.quality.batch import Batch, place_of
-from warehouse.quality.constraints import check_constraints
 from warehouse.quality.findings import Failure
+from warehouse.quality.screens.constraints import check_constraints
 from warehouse.star.calendar import extend_calendar
 from warehouse.star.queries import results
 from warehouse.star.queries.failures import QueryHalts

@@ -13,11 +13,12 @@ from warehouse.log.feed import IS_QUERY_ROW, Feed
 from warehouse.log.relation import Relation, together
 from warehouse.log.scope import EVERYTHING, Scope
 from warehouse.pipeline.intake import Intake, take_in
-from warehouse.quality import deliveries, waiting
+from warehouse.quality import waiting
 from warehouse.quality.batch import Batch, place_of
 from warehouse.quality.findings import COLUMNS
 from warehouse.quality.outcome import Counts
-from warehouse.quality.volume import judge_volume
+from warehouse.quality.screens import deliveries
+from warehouse.quality.screens.volume import judge_volume
 from warehouse.quality.waiting import SUSPENSE
 from warehouse.records import ABSENT, LEFT_OUT, REJECT, UNJOINED
 from warehouse.star.dimensions import dimensions

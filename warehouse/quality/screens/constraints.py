@@ -10,10 +10,9 @@ from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.fact import Bridge, Fact
 from warehouse.log.clock import BEGINNING, END
 from warehouse.log.relation import MANY, Relation, together
-from warehouse.quality import uniqueness
 from warehouse.quality.batch import Batch, place_of
 from warehouse.quality.findings import Failure
-from warehouse.quality.screens import constraint_check
+from warehouse.quality.screens import constraint_check, uniqueness
 from warehouse.star.facts.groups import WEIGHT_TOLERANCE
 from warehouse.star.references.members import IS_TIMELESS
 from warehouse.star.target import Target

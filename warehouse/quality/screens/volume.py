@@ -10,9 +10,9 @@ from warehouse import sql
 from warehouse.declarations.rules import Figures, HasRows, Verdict, VolumeRule
 from warehouse.log.relation import Relation
 from warehouse.quality.batch import Batch, place_of
-from warehouse.quality.figures import DailyFigures
 from warehouse.quality.findings import Failure
-from warehouse.quality.record_rules import flagged
+from warehouse.quality.screens.figures import DailyFigures
+from warehouse.quality.screens.record_rules import flagged
 from warehouse.star.target import Target
 
 DAY = timedelta(1)

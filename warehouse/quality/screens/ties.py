@@ -8,8 +8,8 @@ from warehouse.log.deliveries.order import Placed
 from warehouse.log.deliveries.paths import PathRules
 from warehouse.log.feed import Feed
 from warehouse.log.relation import Relation
-from warehouse.quality.deliveries import source_of
 from warehouse.quality.findings import Failure
+from warehouse.quality.screens.deliveries import source_of
 from warehouse.records import PER_DELIVERY
 from warehouse.star.target import Target
 

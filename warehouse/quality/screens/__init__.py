@@ -1,4 +1,8 @@
-"""The screens that a star's declarations imply. Each is a row of `dim_screen` and a check."""
+"""The screens, or data quality tests, that a star's declarations imply.
+
+This file lists them: each is a row of `dim_screen` and a Dagster check. The files beside it hold
+those that run in SQL. A source's Pandera schema is run by `warehouse.screening`.
+"""
 
 from dataclasses import dataclass
 
