@@ -18,6 +18,7 @@ from warehouse.quality.batch import Batch, place_of
 from warehouse.quality.findings import COLUMNS
 from warehouse.quality.outcome import Counts
 from warehouse.quality.screens import deliveries
+from warehouse.quality.screens.mass_deletion import mass_deletion, shrunken_snapshots
 from warehouse.quality.screens.volume import judge_volume
 from warehouse.quality.waiting import SUSPENSE
 from warehouse.records import ABSENT, LEFT_OUT, REJECT, UNJOINED
@@ -98,9 +99,9 @@ def load_table(
     if not intake.scope.is_all and counts.read:  # What lies outside the scope only repeats.
         counts.unchanged += counts.read - _arrived_in_scope(batch, intake, feed)
     counts.loaded = counts.read - counts.accounted_for
-    failures = deliveries.shrunken_snapshots(batch, target, feed, intake.records)
+    failures = shrunken_snapshots(batch, target, feed, intake.records)
     if not failures and not batch.options.rebuild:
-        failures = deliveries.mass_deletion(target, feed, deleted, size)
+        failures = mass_deletion(target, feed, deleted, size)
     batch.findings.report(place_of(target), failures)
     latest = held.among(waiting.of(batch, SUSPENSE, target).where("_listed"))
     return Loaded(counts, members, latest)
