@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from tests.harness import Site
 from warehouse import Warehouse
-from warehouse.cli.init import init
+from warehouse.cli.commands.init import init
 
 
 def _project_modules():

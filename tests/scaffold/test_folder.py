@@ -10,7 +10,7 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from warehouse.cli.init import init
+from warehouse.cli.commands.init import init
 from warehouse.problems import WrongCall
 
 REPOSITORY = Path(__file__).parents[2]

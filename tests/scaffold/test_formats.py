@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.scaffold.test_guesses import counts
-from warehouse.cli.init import init
+from warehouse.cli.commands.init import init
 from warehouse.problems import WrongCall
 
 

@@ -7,7 +7,18 @@ from pathlib import Path
 
 import click
 
-from warehouse.cli import erase, errors, init, load, plan, report, status, steward, ui, upkeep
+from warehouse.cli.commands import (
+    erase,
+    errors,
+    init,
+    load,
+    plan,
+    report,
+    status,
+    steward,
+    ui,
+    upkeep,
+)
 from warehouse.cli.output import say, show_statements
 from warehouse.problems import Problem
 from warehouse.project import Project

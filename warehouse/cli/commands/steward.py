@@ -9,7 +9,8 @@ from typing import Any
 
 import click
 
-from warehouse.cli import here, in_dagster, load
+from warehouse.cli import here, in_dagster
+from warehouse.cli.commands import load
 from warehouse.cli.output import say
 from warehouse.problems import Problem, WrongCall
 

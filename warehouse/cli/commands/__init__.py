@@ -1,0 +1,1 @@
+"""The subcommands of `warehouse`. Each reads its options, calls the library, and prints."""
