@@ -72,8 +72,8 @@ def mirrored_tables(star: Star, state: State, reader: Reader) -> list[Table]:
         if name.startswith(("presentation.", "quality."))
     }
     for name in tables.keys() & _FIXED.keys():
-        key, comment = _FIXED[name]
-        tables[name] = replace(tables[name], key=[key], comments={"": comment})
+        column, comment = _FIXED[name]
+        tables[name] = replace(tables[name], key=[column], comments={"": comment})
     for own, shape in shapes.items():
         table = tables[f"presentation.{own}".lower()]
         if own.startswith("dim_"):

@@ -6,7 +6,7 @@ the next process puts its own in their place.
 
 import pickle
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from itertools import islice
 from pathlib import Path
@@ -60,7 +60,7 @@ def _shared(star: Star, others: Sequence[object]) -> list[object]:
 
 def _declarations(value: Any, seen: set[int]) -> Iterator[Declaration]:
     """Every declaration in or below a value, in the same order in each process."""
-    inner = value.values() if isinstance(value, Mapping) else ()
+    inner: Iterable[Any] = value.values() if isinstance(value, Mapping) else ()
     if isinstance(value, list | tuple):
         inner = value
     elif isinstance(value, Declaration) and id(value) not in seen:

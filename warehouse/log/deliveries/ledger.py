@@ -61,8 +61,8 @@ class Entry:
 
     def moved(self, delivery_id: int, name: str) -> "Entry":
         """The entry which says that this version's file has another name now."""
-        names = {"source_file": name, "moved_from": self.source_file, "same_as": self.original}
-        return replace(self, delivery_id=delivery_id, _batch=None, records=0, **names)
+        moved = replace(self, source_file=name, moved_from=self.source_file, same_as=self.original)
+        return replace(moved, delivery_id=delivery_id, _batch=None, records=0)
 
 
 class Known(NamedTuple):
