@@ -84,7 +84,7 @@ def mariadb_url(tmp_path_factory):
 @pytest.fixture(scope="session")
 def s3_variables():
     pytest.importorskip("moto")
-    with servers.s3() as variables:
+    with servers.s3(page=4) as variables:
         yield variables
 
 

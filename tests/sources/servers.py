@@ -56,10 +56,11 @@ def mariadb(folder, *settings):
 
 
 @contextmanager
-def s3():
+def s3(page=1_000):
     """Yields the variables that lead every S3 client to the server, and to no other host."""
     port = free_port()
-    with listening(port, sys.executable, "-m", "moto.server", "-H", HOST, "-p", str(port)):
+    server = [sys.executable, "-m", "moto.server", "-H", HOST, "-p", str(port)]
+    with listening(port, "env", f"MOTO_S3_DEFAULT_MAX_KEYS={page}", *server):
         yield {
             "AWS_ENDPOINT_URL": f"http://{HOST}:{port}",
             "AWS_ENDPOINT_URL_S3": f"http://{HOST}:{port}",

@@ -16,6 +16,8 @@ from tests.sources.servers import PASSWORD, Link
 from warehouse import Dimension, Fact
 from warehouse.orchestration import sensors
 from warehouse.pipeline import upkeep
+from warehouse.pipeline.load import Load
+from warehouse.quality.batch import Options
 
 TOTAL = "SELECT sum(n) FROM presentation.fact_sales"
 
@@ -58,6 +60,7 @@ def test_an_object_is_fetched_once_for_each_version(site, put, link, bucket):
         put(name, "x,100")
     bucket.put_object(Key="inbox/5.csv", Body="id,n\nx,100")
     site.load()
+    assert any(b"continuation-token" in request for request in link.sent)
     assert (site.value(TOTAL), downloads(link)) == (3, ["1.csv", "sub/2.zip"])
     assert (site.load().status, downloads(link)) == ("nothing new", [])
     put("1.csv", "a,5")
@@ -174,4 +177,20 @@ def test_a_local_folder_must_be_there(site):
     assert "There is no folder" in site.blocked()
     deliver(site.root / "share/sales", "id,n\na,1")
     site.load()
+    assert site.value(TOTAL) == 1
+
+
+def test_a_load_in_several_processes_fetches_once_and_stores_no_password(site):
+    folder = f"/loader:{PASSWORD}@{site.root.name}"
+    fsspec.filesystem("memory").pipe(f"{folder}/1.zip", zipped(("1.csv", "id,n\na,1")))
+    declare(site, f"memory:/{folder}")
+    with Load(site.star, site.project, site.engine, Options()) as load:
+        load.resume("run")
+        load.suspend("run")
+    fsspec.filesystem("memory").rm(folder, recursive=True)
+    [draft] = site.project.data.rglob("load.pickle")
+    assert PASSWORD.encode() not in draft.read_bytes()
+    with Load(site.star, site.project, site.engine, Options()) as load:
+        load.resume("run")
+        load.run()
     assert site.value(TOTAL) == 1

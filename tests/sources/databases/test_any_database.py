@@ -57,7 +57,6 @@ def declare(site, key="id", cursor="id", columns="id int, n int", table="sales",
     site.declare(facts=[Fact("sales", sales, key=key)])
 
 
-@on("sqlite", "mariadb")
 def test_a_backdated_an_updated_and_a_restored_row_arrive_and_no_others(site, shop):
     declare(site)
     site.load()
@@ -155,7 +154,6 @@ def test_values_are_exact(site, shop, decimal):
     assert site.events() == [(2, "WrongType")]
 
 
-@on("sqlite", "mariadb")
 def test_a_query_is_run_as_it_is_written(site, shop):
     declare(site, table="SELECT id, n + 1 AS n FROM sales WHERE secret LIKE '%:x' OR id % 5 = 0;")
     site.load()

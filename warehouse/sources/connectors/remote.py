@@ -36,6 +36,10 @@ class RemoteFolder:
         except Exception as error:
             raise self._unlisted(error) from None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The draft of a load keeps what it has fetched, but neither connection nor password."""
+        return {"_failures": self._failures, "_work": None}
+
     def files(self) -> list[LandedFile]:
         try:
             self._fs.invalidate_cache()
@@ -85,7 +89,7 @@ class RemoteFolder:
         if path.endswith("/") or any(map(is_passed_over, name.split("/"))):
             return None
         version = next(filter(None, map(entry.get, _VERSION_FIELDS)), None)
-        time = next(filter(None, map(entry.get, _TIME_FIELDS)), None)
+        time: Any = next(filter(None, map(entry.get, _TIME_FIELDS)), None)
         seconds = time.timestamp() if hasattr(time, "timestamp") else time
         at = int(seconds * _SECOND_NS) if isinstance(seconds, int | float) else 0
         stamp = xxhash.xxh3_128_hexdigest(ascii((path, size, version or time)).encode())

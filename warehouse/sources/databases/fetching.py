@@ -59,8 +59,8 @@ def _cause(error: BaseException, url: str) -> UnreadableFile:
         if not error.connection_invalidated:
             return failures.refused_by_server(said, url)
         return failures.broken_off(said, url)
-    if said := mysql.server_message(error):
-        return failures.refused_by_server(said, url)
+    if message := mysql.server_message(error):
+        return failures.refused_by_server(message, url)
     return failures.broken_off(str(error), url)
 
 

@@ -28,8 +28,8 @@ def read_frames(path: Path, source: Source) -> Iterator[Chunk]:
             yield Chunk(records.slice(start, size), None, header.extra)
         line += frame.height
     if line == 1:
-        columns = dict.fromkeys(headers.required(source), pl.String)
-        yield Chunk(pl.DataFrame(schema={LINE: pl.Int64, **columns}))
+        types = dict.fromkeys(headers.required(source), pl.String)
+        yield Chunk(pl.DataFrame(schema={LINE: pl.Int64, **types}))
 
 
 def _is_frame(value: object) -> bool:

@@ -151,12 +151,12 @@ def _values(
     """One key's values, as a text file of the source would spell them."""
     written = _ENCODER.encode_lines(list(map(methodcaller("get", key), objects)))
     texts = pl.Series("text", [written[:-1]]).cast(pl.String).str.split("\n").explode()
-    other = pl.when(TEXT != "null").then(TEXT)
+    other: pl.Expr = pl.when(TEXT != "null").then(TEXT)
     if decimal == "," and dtype.is_numeric():
         other = other.str.replace(".", ",", literal=True)
     elif dtype.is_integer():
         other = other.str.replace(f"^-?{POINT_OR_THOUSANDS}$", "${0}0")
-    string = pl.when(TEXT.str.starts_with('"')).then(TEXT)
+    string: pl.Expr = pl.when(TEXT.str.starts_with('"')).then(TEXT)
     is_escaped = b"\\" in written
     string = string.str.json_decode(pl.String) if is_escaped else string.str.strip_chars('"')
     return texts.to_frame().select(pl.coalesce(string, other)).to_series()
