@@ -1,9 +1,12 @@
 """A load that is stored after each step, and resumed by the next, gives the same star."""
 
+import zipfile
+
+import fsspec
 import pytest
 
 from tests.harness import source
-from warehouse import Dimension, Fact, Query, Reference
+from warehouse import Database, Dimension, Fact, Query, Reference
 from warehouse.pipeline.load import Load
 from warehouse.problems import Problem
 from warehouse.quality.batch import Options
@@ -43,6 +46,26 @@ def test_each_step_has_what_the_earlier_ones_stored(site):
     assert (3, "WrongType") in site.events()
     assert site.url or site.verify() == {}
     assert not list(site.project.data.glob(".draft-*"))
+
+
+def test_a_draft_holds_remote_files_archives_and_extracts(site, monkeypatch):
+    location = f"memory://{site.root.name}"
+    with fsspec.open(f"{location}/1.zip", "wb") as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("1.csv", "n\n1\n")
+    monkeypatch.setenv("ORIGIN", f"sqlite:///{site.root}/origin.db")
+    (site.root / "origin.db").touch()
+    origins = {
+        "a": {"location": location},
+        "b": {"database": Database("ORIGIN", query="SELECT 2 AS n")},
+    }
+    site.declare(facts=[Fact(name, source(name, "n int", **one)) for name, one in origins.items()])
+    for work in (Load.begin, Load.judge, Load.publish):
+        with Load(site.star, site.project, site.engine, Options()) as load:
+            load.resume("run")
+            work(load)
+            if work is not Load.publish:
+                load.suspend("run")
+    assert [site.value(f"SELECT n FROM presentation.fact_{name}") for name in origins] == [1, 2]
 
 
 def test_another_writer_deletes_the_draft_and_the_next_step_begins_again(site):

@@ -20,8 +20,8 @@ class CommandInstance(dg.DagsterInstance):
     module = "assets"
 
     def create_run_for_job(self, job_def: dg.JobDefinition, *args: Any, **settings: Any) -> Any:
-        origin = self._origin(job_def.name)
-        return super().create_run_for_job(job_def, *args, **settings, remote_job_origin=origin)
+        settings["remote_job_origin"] = self._origin(job_def.name)
+        return super().create_run_for_job(job_def, *args, **settings)
 
     def _origin(self, job: str) -> Any:
         """The location of the job's sensors, or if no daemon has run, the module's default one."""

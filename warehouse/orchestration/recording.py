@@ -109,9 +109,10 @@ def judged(run: Run, outcome: Outcome) -> list[Record]:
     graph, load = run.graph, run.load
     with run.published() if run.is_preview else run.earlier() as star:
         figures, batch = graph.events.step.figures(star), outcome.batch_id or star.batch
-    changes = {"batch": outcome.batch_id, "new events": outcome.events} if load.begin() else {}
-    if run.is_preview and load.begin():
-        changes = {"preview": _PREVIEW}
+    changes: dict[str, Any] = {}
+    if load.begin():
+        kept = {"batch": outcome.batch_id, "new events": outcome.events}
+        changes = {"preview": _PREVIEW} if run.is_preview else kept
     load.recorded.assets[graph.events.key.to_user_string()] = figures
     reasons = results.reasons_of(load.star, outcome)
     listed = results.table(["reason"], [(reason,) for reason in reasons[:50]])

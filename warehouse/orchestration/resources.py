@@ -106,10 +106,9 @@ def _planned(started: dg.DagsterRun, instance: dg.DagsterInstance) -> set[str]:
 def _leave(run: Run, started: dg.DagsterRun, instance: dg.DagsterInstance) -> None:
     """Keep the batch for the steps that other processes will run. Without any, it has ended."""
     graph, own = run.graph, step_names(run.graph)
-    ended = {
-        one.step_key: one for one in instance.get_run_step_stats(started.run_id) if one.end_time
-    }
-    has_failed = any(ended[name].status.name == "FAILURE" for name in own & ended.keys())
+    steps = instance.get_run_step_stats(started.run_id)
+    ended = {step.step_key: step.status.name for step in steps if step.status and step.end_time}
+    has_failed = any(ended.get(name) == "FAILURE" for name in own)
     if graph.name(PUBLISH) in ended and not has_failed:
         return  # This process has only served a check on what is published.
     results = user_checks.evaluated(run, instance)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 import dagster as dg
 import polars as pl
@@ -93,7 +94,7 @@ def run_missing(run: Run, context: dg.AssetExecutionContext) -> list[dg.AssetChe
 
 
 def evaluate(
-    run: Run, job: dg.JobDefinition, keys: set[dg.AssetCheckKey], config: dict[str, object]
+    run: Run, job: dg.JobDefinition, keys: set[dg.AssetCheckKey], config: Any
 ) -> list[dg.AssetCheckEvaluation]:
     """Run some checks on the batch, here and now, and keep no record of that run."""
     checks = job.get_subset(asset_selection=frozenset(), asset_check_selection=frozenset(keys))

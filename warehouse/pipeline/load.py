@@ -73,7 +73,7 @@ class Load:
         """Take the lock, and go on from the draft of this name if it is still there."""
         from warehouse.pipeline import drafts
 
-        self._folder = self._cleanup.enter_context(self.project.writing(self._on_wait, name))
+        self._folder = self._lock(name)
         if stored := drafts.restore(self._folder, self.star, self._own):
             vars(self).update(stored)
             if batch := self.begin():
@@ -169,11 +169,14 @@ class Load:
     @cached_property
     def _folder(self) -> Path:
         """The work folder. Asking for it takes the lock."""
+        return self._lock(None)
+
+    def _lock(self, draft: str | None) -> Path:
         if self.project.unfinished_erasure.exists() and not self.options.dry_run:
             from warehouse.pipeline.erasure import erase
 
             erase.finish(self.star, self.project, self.engine)
-        return self._cleanup.enter_context(self.project.writing(self._on_wait))
+        return self._cleanup.enter_context(self.project.writing(self._on_wait, draft))
 
     @property
     def _own(self) -> list[object]:

@@ -203,8 +203,6 @@ class DuckDBSession(RecordLogWriter):
     def resume(self, engine: DuckDB) -> None:
         self.connect(engine)
         self._set_up(str(self.folder / "work.duckdb"))
-        if not self.copy.exists():
-            raise Problem("The draft was kept in a temporary folder.", is_shareable=True)
         if self.file.exists():
             self.attach_published("published")
         self._refuse_if_written()
