@@ -1,6 +1,8 @@
 """Dagster's instance, as the command line writes to it."""
 
 import json
+import os
+import sqlite3
 from typing import Any
 
 import dagster as dg
@@ -17,7 +19,8 @@ _NO_CAPTURE = {
 class CommandInstance(dg.DagsterInstance):
     """Its runs name their code location, without which the UI cannot re-execute them."""
 
-    module = "assets"
+    module: str
+    readers: dict[str, sqlite3.Connection]
 
     def create_run_for_job(self, job_def: dg.JobDefinition, *args: Any, **settings: Any) -> Any:
         settings["remote_job_origin"] = self._origin(job_def.name)
@@ -38,10 +41,30 @@ class CommandInstance(dg.DagsterInstance):
         stored = {"__class__": "ExternalPipelineOrigin", "pipeline_name": job}
         return dg.deserialize_value(json.dumps(stored | {"external_repository_origin": repository}))
 
+    def handle_new_event(self, event: dg.EventLogEntry, **settings: Any) -> None:
+        """Dagster connects to its SQLite files anew for each event.
+
+        SQLite folds its write-ahead log into a file whenever the last connection to it closes,
+        which takes longer than storing the event. An idle reader of each file spares it that.
+        """
+        super().handle_new_event(event, **settings)
+        path_of = getattr(self.event_log_storage, "path_for_shard", None)
+        for path in map(path_of, ["index", event.run_id]) if path_of else ():
+            if path not in self.readers:
+                self.readers[path] = sqlite3.connect(path, timeout=60, check_same_thread=False)
+                self.readers[path].execute("PRAGMA schema_version").fetchall()
+            os.utime(path)  # The UI watches this file for news, and not the write-ahead log.
+
+    def dispose(self) -> None:
+        for reader in self.readers.values():
+            reader.close()
+        super().dispose()
+
 
 def open_instance(project: Project, module: str) -> dg.DagsterInstance:
     home = str(project.dagster_home())
     instance = dg.DagsterInstance.local_temp(home, {"compute_logs": _NO_CAPTURE})
     # Dagster's factories make its own class, whichever class they are called on.
-    instance.__class__, vars(instance)["module"] = CommandInstance, module
+    instance.__class__ = CommandInstance
+    vars(instance).update(module=module, readers={})
     return instance
