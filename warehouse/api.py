@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakSet
 
+from warehouse.declarations.calendar import Calendar
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.errors import ErrorConfiguration
 from warehouse.declarations.fact import Bridge, Fact
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Audit",
     "Bridge",
+    "Calendar",
     "ControlTotals",
     "CountNearAverage",
     "Database",
@@ -80,6 +82,9 @@ class Warehouse(Star):
         timezone: The time zone that decides on which day something happened, such as
             `"Europe/Paris"`. Timestamps are stored in UTC.
         errors: An `ErrorConfiguration` for the whole star.
+        calendar: A `Calendar`, which says what `dim_date` holds. By default that has the months
+            that are in use.
+        mirrors: Its `Mirror`s, the PostgreSQL databases that are kept equal to it.
         engine: A Trino URL. By default the star is in `data/warehouse.duckdb`.
         root: The project's folder. By default it is the one that holds `assets`, or else the
             current one.

@@ -9,7 +9,7 @@ import pytest
 from tests.harness import source
 from tests.mirrors.bi import VARIABLE, execute
 from tests.mirrors.stars import declare, first_day, second_day
-from warehouse import Fact, Mart, Mirror
+from warehouse import Calendar, Fact, Mart, Mirror
 from warehouse.engines.statement_log import STATEMENTS
 from warehouse.mirrors import MirrorBehind, catch_up, update
 from warehouse.pipeline import upkeep
@@ -47,7 +47,7 @@ def test_only_the_rows_that_changed_are_written(site, bi, caplog):
     with caplog.at_level(logging.DEBUG, STATEMENTS.name):
         bi.follow(site)
     fetched = [m for m in caplog.messages if "FROM fetched" in m]
-    assert fetched and not any('"amount"' in statement for statement in fetched)
+    assert fetched and not any('"amount"' in m or '"city"' in m for m in fetched)
     assert {sale for sale, _ in first & set(bi.run(WRITTEN_BY))} == {"S1", "S3"}
     site.rollback()
     bi.follow(site)
@@ -163,3 +163,16 @@ def test_changed_columns_keep_views_and_grants(site, bi):
     bi.follow(site)
     assert bi.run("SELECT name FROM named WHERE name > 0") == [(7,)]
     assert bi.run(described) == before
+
+
+def test_a_changed_day_stays_the_target_of_its_facts(site, bi):
+    holidays = source("holidays", "date date, holiday")
+    calendar = Calendar(start="2025-01-01", end="2025-12-31", fiscal_year_starts=7, source=holidays)
+    sales = Fact("sales", source("sales", "id, day date, amount money"), key="id", date="day")
+    site.declare([], [sales], calendar=calendar, mirrors=[Mirror(VARIABLE)])
+    site.load(sales="S1,2025-07-04,1.50")
+    bi.follow(site)
+    site.load(holidays="2025-07-04,Fourth", sales="S1,2025-07-04,2")
+    bi.follow(site)
+    joined = "presentation.fact_sales JOIN presentation.dim_date USING (date_key)"
+    assert bi.run(f"SELECT fiscal_year, holiday FROM {joined}") == [(2026, "Fourth")]

@@ -18,11 +18,12 @@ from tests.model.histories.steps import run
 STEPS = 5
 
 
-def result_of(seed, steps):
+def result_of(seed, steps, begin=History):
     with TemporaryDirectory() as folder:
-        history, failure, start = History(seed, Path(folder)), None, time.process_time()
+        history, failure, start = begin(seed, Path(folder)), None, time.process_time()
         try:
             run(history, steps)
+            history.note("the end")
         except Exception as error:
             is_ours = isinstance(error, AssertionError)
             failure = str(error) if is_ours else traceback.format_exc()

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from warehouse.declarations.base import suggest
 from warehouse.declarations.binding import MissingTable, described, result_columns
+from warehouse.declarations.calendar import Calendar, date_columns
 from warehouse.declarations.marts import Audit, Mart
 from warehouse.declarations.table import Table
 from warehouse.layout import BATCH, FIXED
@@ -25,13 +26,16 @@ class Bound(NamedTuple):
 
 
 class MartBinder:
-    def __init__(self, tables: Sequence[Table], marts: Sequence[Mart]) -> None:
+    def __init__(
+        self, tables: Sequence[Table], marts: Sequence[Mart], calendar: Calendar | None
+    ) -> None:
         self._tables = tables
         self._marts = {mart.table.lower(): mart for mart in marts}
         self._public: dict[str, Columns] = {table.table: table.layout for table in tables}
         for name in _BUILT_IN:
             stored = FIXED[f"presentation.{name}"]
             self._public[name] = {c: kind for c, kind in stored.items() if c not in BATCH}
+        self._public["dim_date"] = date_columns(calendar)
         self._bound: dict[Mart | Audit, Bound] = {}
 
     @property

@@ -7,6 +7,7 @@ from datetime import date
 from functools import cached_property
 
 from warehouse.declarations.base import Declaration
+from warehouse.declarations.calendar import Calendar
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.errors import ErrorConfiguration
 from warehouse.declarations.fact import Bridge, Fact
@@ -30,8 +31,8 @@ class Star(Declaration):
     audits: Sequence[Audit] = ()
     timezone: str = "UTC"
     errors: ErrorConfiguration | None = None
+    calendar: Calendar | None = None
     mirrors: Sequence[Mirror] = ()
-    """The PostgreSQL databases that are kept equal to the published star."""
     grains: dict[str, Grain | None] = field(init=False, repr=False)
     """What says which records of each source are current, if anything does."""
     plans: dict[str, Plan] = field(init=False, repr=False)
@@ -47,6 +48,7 @@ class Star(Declaration):
             self._as_tuple(setting)
             self._check_kind(setting, getattr(self, setting), kind)
         self._check_kind("errors", filter(None, [self.errors]), ErrorConfiguration)
+        self._check_kind("calendar", filter(None, [self.calendar]), Calendar)
         self._as_tuple("mirrors")
         if not all(isinstance(mirror, Mirror) for mirror in self.mirrors):  # It may be a URL.
             self._refuse('mirrors takes a list such as [Mirror("BI_URL")].')
@@ -60,7 +62,8 @@ class Star(Declaration):
 
     @property
     def tables(self) -> list[Table]:
-        return [*self.dimensions, *self.facts, *self.bridges]
+        days = filter(None, [self.calendar and self.calendar.days])
+        return [*self.dimensions, *self.facts, *self.bridges, *days]
 
     @cached_property
     def queries(self) -> list[Query]:
@@ -78,7 +81,7 @@ class Star(Declaration):
         if self.timezone == "UTC":
             return query.sql
         marts = {mart: self.results[mart] for mart in self.marts}
-        return MartBinder(self.tables, self.marts).in_zone(
+        return MartBinder(self.tables, self.marts, self.calendar).in_zone(
             marts | {query: self.results[query]}, query, self.timezone, today
         )
 
@@ -101,7 +104,7 @@ class Star(Declaration):
                     self._refuse(f"two {kind} are named {name!r}. Declare each once.")
 
     def _bind_queries(self) -> None:
-        binder = MartBinder(self.tables, self.marts)
+        binder = MartBinder(self.tables, self.marts, self.calendar)
         bound = [*map(binder.bind, self.marts), *map(binder.bind, self.audits)]
         self._set("marts", tuple(one.query for one in binder.marts_in_order))
         self._set("results", {one.query: one.columns for one in bound})

@@ -68,17 +68,14 @@ class Comparer:
     def difference(self, table: Table, held: Mark | None) -> Difference:
         mark, earlier = self._marks(table, held.counter if held else 0)
         if held and mark and earlier:
-            trail, retired = trail_of(table.name), None
-            if earlier.rows < held.rows and table.key and trail in self._state.layouts:
+            stored, condition = table.picked_from or (table.name, "TRUE")
+            retired, rows, checksum = None, 0, 0
+            if earlier.rows < held.rows and table.key and trail_of(stored) in self._state.layouts:
                 since = f"_batch <= {held.counter} AND retired_batch_id > {held.counter}"
-                retired = f"{trail} WHERE {since}"
-            [(rows, checksum)] = (
-                self._reader.rows(f"SELECT {_summed(table)} FROM {retired}")
-                if retired
-                else [(0, 0)]
-            )
+                retired = f"{trail_of(stored)} WHERE {condition} AND {since}"
+                [(rows, checksum)] = self._reader.rows(f"SELECT {_summed(table)} FROM {retired}")
             if (earlier.rows + rows, earlier.checksum + int(checksum or 0)) == held[1:]:
-                later = f"{table.name} WHERE {_counted_by(table)} > {held.counter}"
+                later = f"{stored} WHERE {condition} AND {_counted_by(table)} > {held.counter}"
                 added = self._exported(table, later) if mark.rows > earlier.rows else None
                 return Difference(added, self._exported(table, retired) if retired else None, mark)
         return Difference(*self._compared(table), mark, is_fetched=True)
@@ -96,9 +93,10 @@ class Comparer:
         """That of the whole table, and that of its rows from no later than `counter`."""
         if not (column := _counted_by(table)):
             return None, None
+        stored, condition = table.picked_from or (table.name, "TRUE")
         is_later = f"coalesce({column} > {counter}, FALSE)"
         found = self._reader.rows(
-            f"SELECT {is_later}, {_summed(table)} FROM {table.name} GROUP BY 1"
+            f"SELECT {is_later}, {_summed(table)} FROM {stored} WHERE {condition} GROUP BY 1"
         )
         parts = {later: (rows, int(checksum)) for later, rows, checksum in found}
         old, new = parts.get(False, (0, 0)), parts.get(True, (0, 0))
@@ -160,9 +158,11 @@ class Comparer:
 
 
 def _counted_by(table: Table) -> str | None:
-    """A mart's column may have one of these names, and mean anything."""
-    is_mart = table.name.startswith(("presentation.mart_", "presentation.members_"))
-    return next((name for name in _COUNTERS if name in table.columns and not is_mart), None)
+    if table.picked_from:
+        return "_batch"
+    if table.name.startswith("presentation.mart_"):  # Its columns may mean anything.
+        return None
+    return next((name for name in _COUNTERS if name in table.columns), None)
 
 
 def _summed(table: Table) -> str:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 from warehouse import sql
-from warehouse.declarations.column_notes import column_notes
+from warehouse.declarations.column_notes import table_comments
 from warehouse.declarations.star import Star
 from warehouse.engines.base import Reader
 from warehouse.layout import FORMAT_VERSION
@@ -59,6 +59,8 @@ class Table:
     """Each foreign key's column, with the table that it points at."""
     comments: dict[str, str] = field(default_factory=dict)
     """By column. That of the table itself has the name ''."""
+    picked_from: tuple[str, str] | None = None
+    """For a view that only filters a table: that table, and the condition."""
 
 
 def mirrored_tables(star: Star, state: State, reader: Reader) -> list[Table]:
@@ -89,6 +91,9 @@ def mirrored_tables(star: Star, state: State, reader: Reader) -> list[Table]:
         tables[table.name] = replace(
             table, key=key, references=references, comments=_comments(star, table, references)
         )
+        if view := state.views.get(members := f"presentation.members_{own.removeprefix('dim_')}"):
+            picked = table.name, view.rpartition("WHERE ")[2].strip()
+            tables[members.lower()] = replace(tables[members.lower()], key=key, picked_from=picked)
     for table in tables.values():
         for name in (table.name.partition(".")[2], *table.columns):
             if len(name.encode()) > _LONGEST_NAME:
@@ -121,11 +126,11 @@ def _key_of_fact(reader: Reader, table: Table, declared: list[str]) -> list[str]
 
 def _comments(star: Star, table: Table, references: dict[str, str]) -> dict[str, str]:
     own = table.name.partition(".")[2]
-    notes: dict[str, str | None] = {c: f"A key of {parent}." for c, parent in references.items()}
+    notes = {column: f"A key of {parent}." for column, parent in references.items()}
     notes |= _NOTES if own.startswith("dim_") else {}
-    for source in (one.source for one in star.tables if one.table.lower() == own):
-        described = getattr(getattr(source, "schema", None), "description", None)
-        notes[""] = described or f"Loaded from {', '.join(s.name for s in source.sources)}."
-        notes |= {c: note.description or notes.get(c) for c, note in column_notes(source).items()}
+    for declared in (one for one in star.tables if one.table.lower() == own):
+        notes[""] = f"Loaded from {', '.join(s.name for s in declared.source.sources)}."
+        for described in table_comments([declared]).values():
+            notes |= {column: text for column, text in described.items() if text}
     named = zip(_spelled(table, list(notes)), notes.values(), strict=True)
-    return {column: text for column, text in named if text and column in ("", *table.columns)}
+    return {column: text for column, text in named if column in ("", *table.columns)}

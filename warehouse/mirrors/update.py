@@ -8,7 +8,6 @@ from pathlib import Path
 import xxhash
 
 from warehouse import sql
-from warehouse.declarations.column_notes import column_notes
 from warehouse.declarations.mirror import Mirror
 from warehouse.declarations.star import Star
 from warehouse.engines.base import Engine, Reader
@@ -56,13 +55,9 @@ class _Update:
         self.mirror, self.star, self.reader = mirror, star, reader
         self.state = state = State.read(reader)
         began = reader.value("SELECT min(started_at) FROM quality.batch")
-        described = [
-            (column_notes(table.source), [s.schema.description for s in table.source.sources])
-            for table in star.tables
-        ]
         self.note = Note(
             [_digest(project.root.resolve()), _digest(began or project.root.resolve())],
-            _digest((version, began, asdict(state), described)),
+            _digest((version, began, asdict(state))),
         )
         erasures = f"SELECT count(*) FROM {DECISIONS} WHERE action = 'erase'"
         self.erasures = int(reader.value(erasures)) if DECISIONS in state.layouts else 0

@@ -6,6 +6,7 @@ from typing import Any
 
 import dagster as dg
 
+from warehouse.declarations.calendar import date_columns
 from warehouse.declarations.column_notes import column_notes
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.marts import Audit, Mart
@@ -155,8 +156,9 @@ class Graph:
             layouts[name] = table.layout
             lineage = columns.column_lineage(columns.copied(name, table.layout), {name: key})
             yield node(name, whole, [events, key], _schema(table) | lineage)
+        layouts["dim_date"] = date_columns(star.calendar)
+        layouts["dim_audit"] = columns.public_columns("presentation.dim_audit")
         for name in ("dim_date", "dim_audit"):
-            layouts[name] = columns.public_columns(f"presentation.{name}")
             yield node(name, whole, [events], columns.column_schema(layouts[name], {}))
         for mart in star.marts:
             read, origins = columns.trace(mart.sql, layouts)

@@ -73,7 +73,7 @@ def trial(
         for table in star.tables
     }
     if tables is None:
-        found |= differences.of_waiting(batch)
+        found |= differences.of_waiting(batch) | differences.of_dates(batch, star.calendar)
         stand_ins.hide(batch)
         found |= {
             mart.table: _stale_rows(batch, mart)

@@ -12,6 +12,7 @@ from typing import Any
 import xxhash
 
 from warehouse import sql
+from warehouse.declarations.calendar import DIM_DATE, date_columns
 from warehouse.declarations.column_notes import table_comments
 from warehouse.declarations.columns import fits
 from warehouse.declarations.dimension import Dimension
@@ -46,6 +47,8 @@ def fingerprint(star: Star) -> str:
     screens = [(screen.name, screen.definition) for screen in all_screens(star)]
     declared = [shapes, members, sources, [audit.action for audit in star.audits], screens]
     declared.append(table_comments(star.tables))
+    if calendar := star.calendar:
+        declared.append([calendar.span, calendar.fiscal_year_starts])
     return xxhash.xxh3_64_hexdigest(json.dumps(declared, default=str).encode())
 
 
@@ -158,6 +161,8 @@ def prepare(changes: Changes, star: Star, rebuilt: set[str] | None) -> Redeclare
     state.marts = [(mart.table, mart.sql) for mart in star.marts]
     state.undeclared_marts = [one for one in known.items() if one[0] not in dict(state.marts)]
     state.path_rules = path_rules(star)
+    if star.calendar or trail_of(DIM_DATE) in state.layouts:
+        _fit_dates(changes, date_columns(star.calendar) | BATCH)
     for name, columns in FIXED.items():
         changes.ensure(name, columns)
 
@@ -240,6 +245,13 @@ def _fit(
         changes.ensure(target.key_map, KEY_MAP)
         if "key" in settings:
             changes.retire(target.aliases, "TRUE", "the key has changed")
+
+
+def _fit_dates(changes: Changes, columns: sql.Columns) -> None:
+    """Only a calendar changes days that are published, so only with one is there a trail."""
+    changes.ensure(DIM_DATE, changes.state.layouts.get(DIM_DATE, columns), trailed=True)
+    if changes.state.layouts[DIM_DATE] != columns:
+        _ensure(changes, DIM_DATE, columns, drops_columns=True)
 
 
 def _ensure(changes: Changes, table: str, columns: sql.Columns, drops_columns: bool) -> None:

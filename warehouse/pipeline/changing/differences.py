@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from warehouse import progress, sql
+from warehouse.declarations.calendar import DIM_DATE, Calendar, date_columns
 from warehouse.declarations.columns import family, fits
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.table import Table
@@ -182,6 +183,14 @@ def of_waiting(changes: Changes) -> dict[str, Difference]:
             changes, comparison.pairs(changes)
         )
     return found
+
+
+def of_dates(changes: Changes, calendar: Calendar | None) -> dict[str, Difference]:
+    if not calendar:
+        return {}
+    old, new = _retired(changes, DIM_DATE), changes.added_to(DIM_DATE).where("date_key > 0")
+    comparison = Comparison(old, new, [*date_columns(calendar)], "date_key", ["date_key"], ["date"])
+    return {"dim_date": comparison.difference(changes, comparison.pairs(changes))}
 
 
 def of_mart(changes: Changes, old: Relation, new: Relation, columns: sql.Columns) -> Difference:

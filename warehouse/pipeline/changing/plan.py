@@ -87,7 +87,7 @@ def _plan(star: Star, project: Project, engine: Engine, now: datetime | None) ->
             return Plan(redeclared=redeclared)
         old = _published_marts(batch, marts)
         outcome = load.judge()
-        found = {**outcome.differences}
+        found = {**outcome.differences, **differences.of_dates(batch, star.calendar)}
         found |= {name: Difference(removed=marts[name]) for name in sorted(dropped_marts)}
         found |= _mart_differences(batch, old, marts)
     changed = {name: difference for name, difference in found.items() if difference}
