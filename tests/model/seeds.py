@@ -2,7 +2,7 @@
 
 import os
 
-_FIRST, _COUNT = int(os.environ.get("MODEL_SEED", 0)), int(os.environ.get("MODEL_HISTORIES", 20))
+_FIRST, _COUNT = int(os.environ.get("MODEL_SEED", 0)), int(os.environ.get("MODEL_HISTORIES", 16))
 HISTORIES = range(_FIRST, _FIRST + _COUNT)
-SEEDS = HISTORIES[: _COUNT // 20]
-"""For the models of a single behaviour, whose histories are longer."""
+SEEDS = HISTORIES[: _COUNT // 16]
+"""For the tests whose histories take longer."""

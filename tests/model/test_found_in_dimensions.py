@@ -44,3 +44,22 @@ def test_a_repeated_claim_does_not_take_a_unique_value_from_an_earlier_file(site
         site.deliver("customers", records)
     site.load()
     site.expect(MEMBERS, "id email \n A ann")
+
+
+def test_a_record_leaves_quarantine_when_its_time_is_mended_in_its_file(site):
+    declare(site, source("customers", "id, since date"), changed_at="since")
+    for since in ("soon", "2025-01-01"):
+        site.deliver("customers", f"A,{since}", "all.csv")
+        site.load()
+    site.expect(MEMBERS, "id since \n A 01-01")
+    assert site.rows("SELECT * FROM quality.quarantine") == []
+
+
+def test_a_rebuild_that_added_a_column_can_be_rolled_back(site):
+    declare(site, source("customers", "id, city"))
+    site.load(customers="A,Oslo")
+    before = site.snapshot()
+    declare(site, source("customers", "id, city, note text?"))
+    site.load({"rebuild": True})
+    site.rollback()
+    assert site.snapshot() == before

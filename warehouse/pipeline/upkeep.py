@@ -151,7 +151,8 @@ def _restore_declarations(changes: Changes) -> None:
     for name, rows in undo.pop("special members", {}).items():
         if (table := f"presentation.{name}") not in replaced:
             session.remove(table, f"{name.removeprefix('dim_')}_key < 0")
-            changes.write(table, rows)
+            kept = state.layouts[table]  # The batch may have added columns, which have gone again.
+            changes.write(table, [{c: row[c] for c in row if c in kept} for row in rows])
     for setting, value in undo.items():
         setattr(state, setting, value)
     views.define_views(changes, state.views)

@@ -159,8 +159,9 @@ def prune(history):
     prune_log(history.site.star, history.site.project, history.site.engine)
     for batch in history.log:
         batch.is_pruned = True
-    history.check()
+    found = history.check()
     history.check_unchanged()
+    history.earlier[-1] = history.tables, found
     return True
 
 

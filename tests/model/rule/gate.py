@@ -62,7 +62,7 @@ def _keep_decisions(new, earlier, batch):
             continue
         repeats.remove(repeat)
         was, now = (versions[-1], old.line), (new, repeat.line)
-        for one in earlier:
+        for one in (one for one in earlier if not one.is_pruned):
             if was in one.fixed:
                 batch.fixed.add(now)
                 batch.rescreened[now] = replace(one.rescreened[was], line=repeat.line)

@@ -149,7 +149,7 @@ class Source:
         ]
 
     def _is_answered(self, one):
-        if not one.key or None in one.key:
+        if not one.key or None in one.key or (one.subject[0] == "text" and one.is_replaced):
             return one.is_replaced
         delivery, time = one.listed[0], self.times[one.listed[0]]
         related = [s for s in self.by_key()[one.key] if not s.is_absence]

@@ -121,6 +121,7 @@ class States(Terms):
                 CASE WHEN {sql.any_null(grain.key, "r")}
                      THEN r.__rewritten_at IS NOT NULL
                        OR r.__delivery < max(r.__delivery) OVER ({self.line_up})
+                     WHEN {self.is_unnamed} AND r.__rewritten_at IS NOT NULL THEN TRUE
                      ELSE r.__is_relisted OR ({last} > r.__at AND {last} <> r.__own_at) END
             """
         return {
