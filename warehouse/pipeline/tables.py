@@ -8,25 +8,24 @@ from warehouse import progress, sql
 from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.fact import Fact
 from warehouse.log import scope, verdicts
-from warehouse.log.current import Classified
 from warehouse.log.feed import IS_QUERY_ROW, Feed
 from warehouse.log.relation import Relation, together
 from warehouse.log.scope import EVERYTHING, Scope
 from warehouse.pipeline.intake import Intake, take_in
+from warehouse.pipeline.suspense import awaiting_members, update_suspense
 from warehouse.quality import waiting
 from warehouse.quality.batch import Batch, place_of
-from warehouse.quality.findings import COLUMNS
 from warehouse.quality.outcome import Counts
 from warehouse.quality.screens import deliveries
 from warehouse.quality.screens.mass_deletion import mass_deletion, shrunken_snapshots
 from warehouse.quality.screens.volume import judge_volume
 from warehouse.quality.waiting import SUSPENSE
-from warehouse.records import ABSENT, LEFT_OUT, REJECT, UNJOINED
+from warehouse.records import LEFT_OUT, REJECT
 from warehouse.star.dimensions import dimensions
 from warehouse.star.facts import facts
 from warehouse.star.facts.groups import restated, whole_groups
 from warehouse.star.references.indirect import lookup_of
-from warehouse.star.references.lookup import Lookup, turned_away
+from warehouse.star.references.lookup import Lookup
 from warehouse.star.references.placing import Placing
 from warehouse.star.references.rekeying import MemberChanges, move_rows
 from warehouse.star.references.resolution import drop_aliases, resolve
@@ -73,7 +72,7 @@ def load_table(
         batch.findings.report(place_of(target), deliveries.overlap(batch, target, judged))
         if extent.is_all or not feed.earlier_order.placed:
             return EVERYTHING
-        others = [again, *_awaiting_members(batch, target, feed, lookups, changed)]
+        others = [again, *awaiting_members(batch, target, feed, lookups, changed)]
         others += [dimensions.due(batch, target, feed, extent.last_day)]
         found = scope.touched(batch, judged, target.grain, others)
         if isinstance(table, Fact) and target.grain.has_groups:
@@ -89,7 +88,7 @@ def load_table(
         batch.findings.report(place_of(target), failures)
     if isinstance(table, Fact) and target.grain.has_groups:
         intake = replace(intake, records=restated(batch, table, intake.records))
-    held, released = _suspend(batch, target, feed, lookups, intake)
+    held, released = update_suspense(batch, target, feed, lookups, intake)
     load = _load_dimension if isinstance(table, Dimension) else _load_fact
     members, deleted, size = load(batch, target, feed, lookups, intake, held, released)
     changed = {**changed, target.name: members}
@@ -117,29 +116,6 @@ def _arrived_in_scope(batch: Batch, intake: Intake, feed: Feed) -> int:
     return batch.count(rows)
 
 
-def _awaiting_members(
-    batch: Batch,
-    target: Target,
-    feed: Feed,
-    lookups: list[Lookup],
-    changed: Mapping[str, MemberChanges],
-) -> list[Relation]:
-    """The records that may enter or leave suspense, since a dimension has changed."""
-    found = []
-    suspending = [lookup for lookup in lookups if lookup.reference.not_found == "suspend"]
-    members = [
-        changed.get(lookup.member.name, MemberChanges(has_gained=True)) for lookup in suspending
-    ]
-    if any(one.has_gained for one in members):
-        found.append(feed.records.among(batch.keep("held", waiting.of(batch, SUSPENSE, target))))
-    for lookup, one in zip(suspending, members, strict=True):
-        found.append(feed.records.among(lookup.lost_members()))
-        if void := batch.keep("void", one.displaced.where("is_void")):
-            is_void = f"{lookup.reference.key} IN (SELECT member_key FROM {void})"
-            found.append(feed.records.among(batch.table(target.presented).where(is_void)))
-    return found
-
-
 def _report_lost_members(batch: Batch, target: Target, lookups: list[Lookup]) -> None:
     """A published row whose name no longer picks one member is about to move to the unknown one."""
     for lookup in lookups:
@@ -147,69 +123,6 @@ def _report_lost_members(batch: Batch, target: Target, lookups: list[Lookup]) ->
         answer = "halt" if lookup.reference.not_found == "halt" else "unknown"
         misses = lookup.lost_members().select(f"{listed}, '{answer}' AS answer")
         batch.findings.log(place_of(target, lookup), lookup.failures(misses, Relation()))
-
-
-def _suspend(
-    batch: Batch, target: Target, feed: Feed, lookups: list[Lookup], intake: Intake
-) -> tuple[Relation, Relation]:
-    """Bring the suspense up to date. Returns the records that wait, and those that are released."""
-    records, counts = intake.records, intake.counts
-    candidates = together([records.single, records.changes], records.columns)
-    found = [
-        (place_of(target, lookup), lookup.failures(misses, Relation()))
-        for lookup, misses in turned_away(lookups, candidates, ("suspend",))
-    ]
-    if feed.is_derived:
-        found.append((place_of(target), _unjoined(batch, target, records)))
-    failures = together([failures for _, failures in found], [*COLUMNS])
-    stored = intake.waiting_in(batch, SUSPENSE, target)
-    if not failures and not stored:
-        return Relation(), Relation()
-    held = batch.keep("held", candidates.among(failures))
-    superseded = _superseded(batch, target, records, held)
-    is_listed = f"r._record NOT IN (SELECT _record FROM {superseded})" if superseded else "TRUE"
-    told = f"""(
-        SELECT r.*, f.reason AS __told FROM {held} AS r
-        JOIN {waiting.reasons(batch, failures)} AS f ON f._record = r._record
-    )"""
-    wanted = waiting.as_waiting(target, Relation(told, held.count), "r.__told", is_listed)
-    waiting.update(batch, SUSPENSE, target, wanted, stored, "released")
-    echoes = records.compared.where("__is_echo")
-    for place, some in found:
-        batch.findings.log(place, some.without(stored, echoes))
-    counts.suspended = batch.count(held.where(intake.is_arriving).without(echoes))
-    released = batch.keep(
-        "released", candidates.among(stored.where("_listed")).without(held, superseded)
-    )
-    counts.released = batch.count(released.where(f"NOT ({intake.is_arriving})"))
-    return held, released
-
-
-def _unjoined(batch: Batch, target: Target, records: Classified) -> Relation:
-    message = f"A join of {target.source.name} finds no row for it: the record waits in suspense."
-    listed = sql.nulls(COLUMNS) | {
-        "_record": "r._record",
-        "record_id": sql.as_text(target.key, "r"),
-        "screen": sql.literal(f"{target.source.name}.joins"),
-        "reason": "'KeyNotFound'",
-        "action": "'suspend'",
-        "message": sql.literal(message),
-    }
-    dropped = records.changes.where(f"__outcome = '{UNJOINED}'")
-    return batch.keep("unjoined", dropped.select(sql.selecting(listed)))
-
-
-def _superseded(batch: Batch, target: Target, records: Classified, held: Relation) -> Relation:
-    """The waiting records that readers are not shown: withdrawn, repeated or corrected since."""
-    grain, changes = target.grain, records.changes.where(f"__outcome IS DISTINCT FROM '{ABSENT}'")
-    gone = changes.where("__ended IS NOT NULL OR __is_echo")
-    if grain.key:
-        same = grain.identity if isinstance(target.table, Dimension) else grain.key
-        named = [column for column in same if column in grain.required]
-        standing = changes.where(f"__ended IS NULL AND NOT __is_echo AND NOT {sql.any_null(named)}")
-        latest = standing.first_of_each(same, grain.sequence(direction="DESC"))
-        gone = together([gone, standing.without(latest)], ["_record"])
-    return batch.keep("superseded", gone.among(held), ["_record"])
 
 
 def _load_fact(
