@@ -14,7 +14,8 @@ from warehouse.log.relation import Relation
 from warehouse.pipeline.changing import losses
 from warehouse.pipeline.migration import migrated
 from warehouse.pipeline.shapes import fingerprint
-from warehouse.pipeline.upkeep import end_set_aside, prepare_quality
+from warehouse.pipeline.upkeep.skipping import end_set_aside
+from warehouse.pipeline.upkeep.transactions import prepare_quality
 from warehouse.problems import WrongCall
 from warehouse.quality import decisions, views
 from warehouse.quality.batch import Batch
