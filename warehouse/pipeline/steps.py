@@ -21,7 +21,7 @@ from warehouse.log.deliveries.ledger import Ledger
 from warehouse.log.erased import any_erased
 from warehouse.log.feed import Feed
 from warehouse.log.relation import Relation
-from warehouse.pipeline import limits, readers, staging
+from warehouse.pipeline import file_failures, readers, staging
 from warehouse.pipeline.corrections import deciding
 from warehouse.pipeline.erasure import stand_ins
 from warehouse.pipeline.intake import take_in
@@ -83,9 +83,9 @@ class Steps:
             self.stage(earlier)  # Files get their instants in one order, whatever the caller's is.
         keys = readers.fact_keys(star, source)
         staged = staging.stage(batch, source, self.ledger, self.arrivals.get(source, ()), keys)
-        failures = [limits.file_failure(source, fault) for fault in staged.file_faults]
+        failures = [file_failures.file_failure(source, fault) for fault in staged.file_faults]
         if table := readers.counting_events(star, source):
-            failures += limits.rewritten_without_key(staged, table)
+            failures += file_failures.rewritten_without_key(staged, table)
         batch.findings.report(place_of(readers.reporter(star, source)), failures)
         return staged
 
@@ -177,10 +177,10 @@ class Steps:
         batch.mart_rows = {mart.table: gate.build_mart(batch, mart) for mart in star.marts}
         for audit in star.audits:
             gate.run_audit(batch, audit)
-        rejected = limits.rejected_by_delivery(batch)
+        rejected = file_failures.rejected_by_delivery(batch)
         for source in star.sources:
-            batch.files += limits.counted_files(self.stage(source), rejected)
-            failures = limits.unsound_files(self.stage(source), rejected)
+            batch.files += file_failures.counted_files(self.stage(source), rejected)
+            failures = file_failures.unsound_files(self.stage(source), rejected)
             batch.findings.report(place_of(readers.reporter(star, source)), failures)
 
     @once

@@ -1,4 +1,4 @@
-"""What blocks a batch for one of its files as a whole."""
+"""Why a whole file blocks a batch: it is past its `error_limit`, has changed, or is rewritten."""
 
 from warehouse import sql
 from warehouse.declarations.source import Source
