@@ -7,7 +7,7 @@ from typing import Any, NoReturn, Self
 from zoneinfo import ZoneInfo
 
 from warehouse.declarations.columns import family
-from warehouse.declarations.timezones import suggest_timezone
+from warehouse.declarations.validation.timezones import suggest_timezone
 from warehouse.problems import DeclarationError, suggest
 
 

@@ -12,13 +12,13 @@ from warehouse.declarations.dimension import Dimension
 from warehouse.declarations.errors import ErrorConfiguration
 from warehouse.declarations.fact import Bridge, Fact
 from warehouse.declarations.grain import Grain
-from warehouse.declarations.mart_binding import MartBinder
 from warehouse.declarations.marts import Audit, Mart
 from warehouse.declarations.mirror import Mirror
 from warehouse.declarations.queries.plans import Plan, grain_of, plan_of
 from warehouse.declarations.queries.query import Query
 from warehouse.declarations.source import Source
 from warehouse.declarations.table import Table
+from warehouse.declarations.validation.mart_binding import MartBinder
 
 
 @dataclass(frozen=True, eq=False)

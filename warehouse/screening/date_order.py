@@ -9,8 +9,8 @@ from functools import cache
 import polars as pl
 
 from warehouse.declarations.columns import TIMES
-from warehouse.declarations.date_formats import DOTTED, day_part, pattern
 from warehouse.declarations.source import Source
+from warehouse.declarations.sources.date_formats import DOTTED, day_part, pattern
 from warehouse.sources.chunks import LINE, UnreadableFile
 
 _MONTH, _NO_MONTH = "(?:0?[1-9]|1[0-2])", "(?:1[3-9]|2[0-9]|3[01])"

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from warehouse.cli.output import count_of, one_line, say
-from warehouse.declarations.date_formats import format_fault
+from warehouse.declarations.sources.date_formats import format_fault
 from warehouse.problems import WrongCall
 from warehouse.scaffold import folder
 

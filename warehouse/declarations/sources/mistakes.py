@@ -11,10 +11,10 @@ import polars as pl
 
 from warehouse.declarations.base import Declaration, suggest
 from warehouse.declarations.columns import TIMES, name_fault, sql_type
-from warehouse.declarations.date_formats import format_fault, is_path_format
 from warehouse.declarations.schemas import schema_faults
 from warehouse.declarations.sources.control import ControlTotals
 from warehouse.declarations.sources.databases import Database
+from warehouse.declarations.sources.date_formats import format_fault, is_path_format
 from warehouse.declarations.sources.layout import layout_faults
 from warehouse.records import GRADES
 

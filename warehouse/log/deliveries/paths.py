@@ -9,7 +9,7 @@ from functools import cache
 from posixpath import basename
 from typing import Any
 
-from warehouse.declarations.date_formats import date_in
+from warehouse.declarations.sources.date_formats import date_in
 
 _YEAR_FIRST = re.compile(
     r"""(?<!\d) ((?:19|20)\d\d)

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from warehouse.declarations.date_formats import date_in, is_path_format
+from warehouse.declarations.sources.date_formats import date_in, is_path_format
 from warehouse.log.deliveries.paths import PathRules
 from warehouse.scaffold.profiling.sources import landed_names
 from warehouse.scaffold.proposal import Hints, Proposal

@@ -7,7 +7,7 @@ from itertools import compress
 
 import polars as pl
 
-from warehouse.declarations.date_formats import (
+from warehouse.declarations.sources.date_formats import (
     COUNTS,
     DOTTED,
     day_part,

@@ -6,7 +6,7 @@ from typing import Literal
 
 import polars as pl
 
-from warehouse.declarations.date_formats import COUNTS, EPOCHS, EXCEL
+from warehouse.declarations.sources.date_formats import COUNTS, EPOCHS, EXCEL
 from warehouse.screening.types.kind import NOTHING, TEXT, Kind, evaluate
 from warehouse.screening.types.layouts import Layout, Layouts, calendar_layouts, clock_layouts
 
