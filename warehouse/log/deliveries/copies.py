@@ -1,4 +1,7 @@
-"""Find the new files that only copy another. They are known by their records, not their bytes."""
+"""Find the new files that only copy another. They are known by their records, not their bytes.
+
+A file that is just moved, renamed or gzipped never gets this far: see `ledger.Folder.origin`.
+"""
 
 import json
 from collections import defaultdict

@@ -1,4 +1,8 @@
-"""The published deliveries and the files set aside, and so which landed files are pending."""
+"""The published deliveries and the files set aside, and so which landed files are pending.
+
+A known file that has only been moved, renamed or gzipped is not pending: `Folder.origin` knows it
+by its path and its bytes, without parsing it. Any other copy is read, and found by `copies.py`.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -189,7 +193,7 @@ class Folder:
         return [f"{self.source}: {self.failure}"] if self.failure else []
 
     def origin(self, file: LandedFile) -> Known | None:
-        """The file that this one is, if it has only been moved, renamed or compressed."""
+        """The file that this one is, if it has only been moved, renamed or gzipped."""
         return next(self.origins(file), None)
 
     def origins(self, file: LandedFile) -> Iterator[Known]:

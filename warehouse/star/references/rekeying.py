@@ -1,4 +1,8 @@
-"""Move published rows when a late member or a late change alters what they should point at."""
+"""Give published facts, and other rows with references, the foreign keys they would get today.
+
+A late-arriving member takes over the rows that pointed at the unknown member. A late type 2 change
+splits a version, and the rows dated after the change move to the new version.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
