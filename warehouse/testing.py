@@ -8,11 +8,10 @@ from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from warehouse.api import Warehouse
-from warehouse.declarations.base import suggest
 from warehouse.declarations.source import Source
 from warehouse.engines import choose_engine
 from warehouse.pipeline.load import Load
-from warehouse.problems import DeclarationError, WrongCall
+from warehouse.problems import DeclarationError, WrongCall, suggest
 from warehouse.project import Project
 from warehouse.quality.batch import Options
 from warehouse.quality.outcome import Outcome

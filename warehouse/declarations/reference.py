@@ -5,9 +5,10 @@ from dataclasses import KW_ONLY, dataclass, replace
 from itertools import chain
 from typing import Any, Literal
 
-from warehouse.declarations.base import Declaration, suggest
+from warehouse.declarations.base import Declaration
 from warehouse.declarations.columns import family, fits
 from warehouse.declarations.errors import ErrorConfiguration
+from warehouse.problems import suggest
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,8 @@ from datetime import date, timedelta
 from statistics import mean, median
 from typing import Literal, NamedTuple
 
-from warehouse.declarations.base import Declaration, suggest
+from warehouse.declarations.base import Declaration
+from warehouse.problems import suggest
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 

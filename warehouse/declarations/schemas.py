@@ -5,7 +5,7 @@ from typing import Any
 
 import pandera.polars as pa
 
-from warehouse.declarations.base import suggest
+from warehouse.problems import suggest
 
 
 def schema_faults(schema: pa.DataFrameSchema) -> Iterator[str]:

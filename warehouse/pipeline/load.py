@@ -16,7 +16,6 @@ from typing import Any, Self
 from zoneinfo import ZoneInfo
 
 from warehouse import sql
-from warehouse.declarations.base import suggest
 from warehouse.declarations.star import Star
 from warehouse.engines.base import Engine, Reader, Session
 from warehouse.log.changes import Changes
@@ -27,7 +26,7 @@ from warehouse.pipeline import rederiving, shapes
 from warehouse.pipeline.closing import conclude
 from warehouse.pipeline.migration import migrated
 from warehouse.pipeline.steps import Steps, once
-from warehouse.problems import Problem, WrongCall
+from warehouse.problems import Problem, WrongCall, suggest
 from warehouse.project import Project
 from warehouse.quality.batch import Batch, Options
 from warehouse.quality.findings import Failure, Place

@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from warehouse.declarations.base import suggest
 from warehouse.declarations.sources.control import COUNT
+from warehouse.problems import suggest
 
 if TYPE_CHECKING:
     from warehouse.declarations.source import Source

@@ -7,12 +7,12 @@ from datetime import date
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from warehouse.declarations.base import suggest
 from warehouse.declarations.binding import MissingTable, described, result_columns
 from warehouse.declarations.calendar import Calendar, date_columns
 from warehouse.declarations.marts import Audit, Mart
 from warehouse.declarations.table import Table
 from warehouse.layout import BATCH, FIXED
+from warehouse.problems import suggest
 from warehouse.sql import Columns, names
 
 _BUILT_IN = ("dim_date", "dim_audit")

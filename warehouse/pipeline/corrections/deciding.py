@@ -5,12 +5,11 @@ from collections.abc import Collection, Mapping
 import polars as pl
 
 from warehouse import sql
-from warehouse.declarations.base import suggest
 from warehouse.declarations.source import Source
 from warehouse.log import corrections
 from warehouse.log.corrections import CORRECTIONS, DISMISS, FIX
 from warehouse.log.relation import Relation, is_in
-from warehouse.problems import Problem, WrongCall
+from warehouse.problems import Problem, WrongCall, suggest
 from warehouse.quality import decisions
 from warehouse.quality.batch import Batch
 from warehouse.quality.quarantine import FILE, Correction, Selection
