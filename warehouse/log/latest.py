@@ -49,7 +49,7 @@ def last_changes(changes: Changes, feed: Feed, grain: Grain, standing: Relation)
         return standing
     key, columns = sql.names(grain.key, "r"), [*feed.columns, "_record", "_severity"]
     columns += ["_batch", "__outcome", "__omitted", "__at"]
-    steps = {"changes": f"SELECT * FROM {standing} AS r WHERE NOT r.__is_echo"}
+    steps = {"changes": f"SELECT * FROM {standing} AS r WHERE NOT r.__is_unchanged"}
     if grain.is_partial or grain.keep_first or feed.omittable:
         # A key that returns after a deletion starts afresh.
         ends = f"CASE WHEN {grain.is_deletion()} THEN 1 ELSE 0 END"

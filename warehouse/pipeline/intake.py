@@ -146,7 +146,7 @@ def _reject(batch: Batch, target: Target, found: Found) -> None:
 
 
 def _news(records: Classified, is_arriving: str) -> Relation:
-    changes = records.changes.where("__ended IS NULL AND NOT __is_echo AND __outcome IS NULL")
+    changes = records.changes.where("__ended IS NULL AND NOT __is_unchanged AND __outcome IS NULL")
     return together([records.single, changes], records.columns).where(is_arriving)
 
 
@@ -182,10 +182,10 @@ def _counts(
     )
     counts = Counts(read=read)
     arrived = _counted(records.compared.where(is_arriving), reports, feed)
-    tally = f"SELECT __state, __is_echo, count(*) FROM {arrived} AS r GROUP BY 1, 2"
+    tally = f"SELECT __state, __is_unchanged, count(*) FROM {arrived} AS r GROUP BY 1, 2"
     is_tolerated = target.grain.duplicates in ("first", "last")
-    for state, is_echo, count in batch.session.rows(tally) if arrived else ():
-        if state == "unchanged" or is_echo:
+    for state, is_unchanged, count in batch.session.rows(tally) if arrived else ():
+        if state == "unchanged" or is_unchanged:
             counts.unchanged += count
         elif state == "void" or (state == "duplicate" and is_tolerated):
             counts.superseded += count
@@ -217,7 +217,7 @@ def _turn_away(
         stored, ["_record", "reason"]
     )
     repeats = (
-        records.where("__is_repeat OR __is_echo") if len(feed.order.placed) > 1 else Relation()
+        records.where("__is_repeat OR __is_unchanged") if len(feed.order.placed) > 1 else Relation()
     )
     old_news = batch.keep("old_news", together([as_before, repeats, dismissed], ["_record"]))
     duplicates = records.where(f"__state = 'duplicate' AND ({intake.is_arriving} OR __is_open)")

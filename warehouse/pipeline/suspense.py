@@ -66,10 +66,10 @@ def update_suspense(
     )"""
     wanted = waiting.as_waiting(target, Relation(told, held.count), "r.__told", is_listed)
     waiting.update(batch, SUSPENSE, target, wanted, stored, "released")
-    echoes = records.compared.where("__is_echo")
+    unchanged = records.compared.where("__is_unchanged")
     for place, some in found:
-        batch.findings.log(place, some.without(stored, echoes))
-    counts.suspended = batch.count(held.where(intake.is_arriving).without(echoes))
+        batch.findings.log(place, some.without(stored, unchanged))
+    counts.suspended = batch.count(held.where(intake.is_arriving).without(unchanged))
     released = batch.keep(
         "released", candidates.among(stored.where("_listed")).without(held, superseded)
     )
@@ -94,11 +94,13 @@ def _unjoined(batch: Batch, target: Target, records: Classified) -> Relation:
 def _superseded(batch: Batch, target: Target, records: Classified, held: Relation) -> Relation:
     """The waiting records that readers are not shown: withdrawn, repeated or corrected since."""
     grain, changes = target.grain, records.changes.where(f"__outcome IS DISTINCT FROM '{ABSENT}'")
-    gone = changes.where("__ended IS NOT NULL OR __is_echo")
+    gone = changes.where("__ended IS NOT NULL OR __is_unchanged")
     if grain.key:
         same = grain.identity if isinstance(target.table, Dimension) else grain.key
         named = [column for column in same if column in grain.required]
-        standing = changes.where(f"__ended IS NULL AND NOT __is_echo AND NOT {sql.any_null(named)}")
+        standing = changes.where(
+            f"__ended IS NULL AND NOT __is_unchanged AND NOT {sql.any_null(named)}"
+        )
         latest = standing.first_of_each(same, grain.sequence(direction="DESC"))
         gone = together([gone, standing.without(latest)], ["_record"])
     return batch.keep("superseded", gone.among(held), ["_record"])

@@ -138,7 +138,7 @@ def _load_fact(
     derived = facts.derive(batch, target, feed, intake.records, held)
     revision = facts.revise(batch, target, derived, intake.scope)
     news = intake.records.changes.where(
-        f"{intake.is_arriving} AND NOT __is_echo AND __outcome IS NULL"
+        f"{intake.is_arriving} AND NOT __is_unchanged AND __outcome IS NULL"
     )
     counts.superseded += batch.count(news.without(derived.latest, held))
 

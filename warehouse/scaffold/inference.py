@@ -32,7 +32,7 @@ def infer(tables: Sequence[Proposal], hints: Hints) -> list[Proposal]:
             else:
                 fact_keys.settle_key(table, tables, store)
         cut = [each for t in tables if not t.is_dimension for each in cut_dimensions(t, store)]
-        tables = [*tables, *(keep_every_record(t) for t in tables if t.strays)]
+        tables = [*tables, *(keep_every_record(t) for t in tables if t.key_faults)]
         shape.join_headers(tables)
         for table in tables:
             shape.judge_flow(table, store)

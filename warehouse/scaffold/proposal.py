@@ -97,7 +97,7 @@ class Proposal:
     """The columns of unique codes, if there are too many records for that to be chance."""
     key: list[Column] = field(default_factory=list)
     key_reason: str = ""
-    strays: int = 0
+    key_faults: int = 0
     """The records whose key is missing, or is that of a different record."""
     changed_at: Column | None = None
     type2: list[Column] = field(default_factory=list)

@@ -45,11 +45,11 @@ class FileChecks:
         shared = hashes[1:].filter(hashes[1:] == hashes[:-1])
         if not len(shared):
             return
-        rivals = keyed.with_row_index(_ROW).filter(digest.is_in(shared.implode())).collect()
-        rivals = rivals.filter(~files.unreadable(columns).gather(rivals[_ROW]))
-        is_acceptable = files.severity().gather(rivals[_ROW]) < REJECT
-        rivals = rivals.with_columns(pl.when(is_acceptable).then(_ROW).alias(_ACCEPTABLE))
-        repeats = rivals.filter(pl.col(_ROW) > pl.col(_ACCEPTABLE).min().over(*columns, _FILE))
+        suspects = keyed.with_row_index(_ROW).filter(digest.is_in(shared.implode())).collect()
+        suspects = suspects.filter(~files.unreadable(columns).gather(suspects[_ROW]))
+        is_acceptable = files.severity().gather(suspects[_ROW]) < REJECT
+        suspects = suspects.with_columns(pl.when(is_acceptable).then(_ROW).alias(_ACCEPTABLE))
+        repeats = suspects.filter(pl.col(_ROW) > pl.col(_ACCEPTABLE).min().over(*columns, _FILE))
         action = action_for(self._source, "unique", columns[0] if len(columns) == 1 else None)
         expectation = pl.lit("repeats an earlier record of the file, and must be unique.")
         failed = mask(files.height, repeats[_ROW])

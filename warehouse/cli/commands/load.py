@@ -75,7 +75,7 @@ def load(accept: str | None, dry_run: bool, as_json: bool, **errors: Any) -> Non
         here.warn_of_unread_files(project := here.declared_star().project)
     from warehouse.declarations.errors import ErrorConfiguration
 
-    _run(as_json, accept=accept, dry_run=dry_run, errors=ErrorConfiguration(**errors))
+    run_batch(as_json, accept=accept, dry_run=dry_run, errors=ErrorConfiguration(**errors))
     if sources := [name for name, landing in project.landings.items() if landing.sidecar]:
         from warehouse.log.deliveries.ledger import Ledger
 
@@ -89,7 +89,7 @@ def load(accept: str | None, dry_run: bool, as_json: bool, **errors: Any) -> Non
 @json_option
 def replay(sources: tuple[str, ...], accept: str | None, as_json: bool) -> None:
     """Screen quarantined records again, after a screen is mended. New files stay pending."""
-    _run(as_json, replay=sources, accept=accept)
+    run_batch(as_json, replay=sources, accept=accept)
 
 
 @click.command()
@@ -121,7 +121,7 @@ def resolve(
 
     names = [one.name for one in here.declared_star().dimensions]
     name = dimension if dimension in names else dimension.removeprefix("dim_")
-    _run(as_json, resolve=Resolution(name, key, into or None, reason), accept=accept)
+    run_batch(as_json, resolve=Resolution(name, key, into or None, reason), accept=accept)
 
 
 @click.command()
@@ -133,7 +133,7 @@ def resolve(
 @json_option
 def rebuild(yes: bool, as_json: bool, **options: Any) -> None:
     """Derive these tables, or all, from the record log again, under today's declarations."""
-    _run(as_json, rebuild=True, may_lose_rows=yes, **options)
+    run_batch(as_json, rebuild=True, may_lose_rows=yes, **options)
 
 
 @click.command()
@@ -157,7 +157,7 @@ def verify() -> None:
     sys.exit(1)
 
 
-def _run(as_json: bool, **settings: Any) -> None:
+def run_batch(as_json: bool, **settings: Any) -> None:
     from warehouse.orchestration.launch import run_job
     from warehouse.quality.batch import Options
 

@@ -108,4 +108,4 @@ def _correct(
             f"{record!r} names no line. Name one, as in sales/1.csv:3, or add --all for every "
             "quarantined record of that file."
         )
-    load._run(as_json, correction=Correction(selection, reason, values), **options)
+    load.run_batch(as_json, correction=Correction(selection, reason, values), **options)

@@ -85,8 +85,8 @@ def _locate(project: Project, file: str) -> tuple[str, str]:
     ).parts
     if len(parts) == 1:
         folders = project.landing.iterdir() if project.landing.is_dir() else ()
-        holders = [folder.name for folder in folders if (folder / parts[0]).exists()]
-        parts = (*holders, *parts) if len(holders) == 1 else parts
+        sources = [folder.name for folder in folders if (folder / parts[0]).exists()]
+        parts = (*sources, *parts) if len(sources) == 1 else parts
     if len(parts) < 2 or parts[0] in ("..", "/"):
         raise WrongCall(f"Name {file!r} with its source, as in claims/2.csv.")
     return parts[0], "/".join(parts[1:])

@@ -212,7 +212,7 @@ class DuckDBSession(RecordLogWriter):
     def publish(self, *, compact: bool = False) -> None:
         parts = self._list_parts()
         self.run("CHECKPOINT star")
-        if compact or self._is_hollow():
+        if compact or self._needs_compacting():
             self.copy = self.copy.with_name("compact.duckdb")
             self.run(
                 f"""
@@ -230,7 +230,7 @@ class DuckDBSession(RecordLogWriter):
             swap(self.copy, self.file)
             self._delete_unlisted_parts(parts, at_once=compact)
 
-    def _is_hollow(self) -> bool:
+    def _needs_compacting(self) -> bool:
         """Rewritten row groups leave free blocks, which DuckDB reuses but does not give back."""
         [(free, total)] = self.rows(
             """

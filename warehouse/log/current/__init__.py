@@ -34,7 +34,7 @@ class Classified:
     """All others, with `__state`, `__at` and `__ended`, and:
 
     `__is_repeat`  The previous version of its file has the very same record.
-    `__is_echo`    It is accepted, but equals the change before it.
+    `__is_unchanged`  It is accepted, but equals the change before it.
     `__is_open`    It was turned away, and nothing has mended or replaced it since.
     `__kept`       The record of which it is a duplicate.
     `__has_vanished`  It stays, although the next version of its file lacks its key.

@@ -16,7 +16,7 @@ _ORDINARY = {
     "__content": "NULL",
     "__kept": "r._record",
     "__is_repeat": "FALSE",
-    "__is_echo": "FALSE",
+    "__is_unchanged": "FALSE",
     "__is_open": "FALSE",
     "__has_vanished": "FALSE",
 }
@@ -142,9 +142,9 @@ class States(Terms):
         stands = "r.__state = 'accepted' AND r.__ended IS NULL"
         subject = self.subject if not grain.is_snapshot else sql.names(grain.key, "r")
         in_order = f"PARTITION BY {subject}, {stands} ORDER BY r.__at, r._record"
-        is_echo = f"coalesce(r.__content = lag(r.__content) OVER ({in_order}), FALSE)"
+        is_unchanged = f"coalesce(r.__content = lag(r.__content) OVER ({in_order}), FALSE)"
         found = {name: f"r.{name}" for name in _ORDINARY} | {
-            "__is_echo": f"{stands} AND {is_echo}" if grain.key else "FALSE",
+            "__is_unchanged": f"{stands} AND {is_unchanged}" if grain.key else "FALSE",
             "__is_open": f"""r.__state IN ('rejected', 'duplicate') AND r.__is_unanswered
                 AND NOT {self.is_absent}""",
             "__has_vanished": """r.__state IN ('accepted', 'unchanged') AND r.__ended IS NULL

@@ -23,7 +23,7 @@ def settle_key(fact: Proposal, tables: Sequence[Proposal], store: Store) -> None
         if not (doubt := _doubt(fact, fact.key[0], tables, store)):
             return
         fact.notes.append(f"{fact.key[0].name} {doubt}, so it is not made the key.")
-    fact.key, fact.changed_at, fact.strays = [], None, 0
+    fact.key, fact.changed_at, fact.key_faults = [], None, 0
     keys.find_joint_key(fact, store, partial(_is_grain, fact))
 
 

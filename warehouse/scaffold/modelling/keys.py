@@ -54,9 +54,9 @@ def find_own_key(table: Proposal, store: Store) -> None:
         elif own and column.is_identifier and is_few(table.rows - column.distinct, table.rows):
             slots = ", ".join(each.slot for each in table.columns)
             different = f'SELECT count(DISTINCT hash({slots})) FROM "{table.source}"'
-            table.strays = store.row(different)[0] - column.distinct
+            table.key_faults = store.row(different)[0] - column.distinct
             table.key_reason = f"missing or repeated in {table.rows - column.distinct:,}; " + (
-                "the last counts" if table.strays else "a load rejects those exact copies"
+                "the last counts" if table.key_faults else "a load rejects those exact copies"
             )
         else:
             continue
@@ -109,7 +109,7 @@ def find_joint_key(
 def find_history(table: Proposal, store: Store) -> None:
     """A column that differs between the records of one member is kept as history."""
     others = [c for c in table.columns if c not in (*table.key, table.changed_at)]
-    if not table.strays and table.key[0].distinct < table.rows:
+    if not table.key_faults and table.key[0].distinct < table.rows:
         table.type2 = store.varying(table, table.key, others)
 
 

@@ -81,7 +81,9 @@ class _Timeline:
         if grain.is_snapshot and self.is_timed and not grain.is_dated:
             self.steps |= dated_rows(grain, records.deliveries, self._own)
         else:
-            is_news = "TRUE" if feed.rejoined else "NOT r.__is_echo OR r.__last_ended IS NOT NULL"
+            is_news = (
+                "TRUE" if feed.rejoined else "NOT r.__is_unchanged OR r.__last_ended IS NOT NULL"
+            )
             self.steps["changes"] = f"""
                 SELECT * FROM said AS r WHERE r.__state = 'accepted' AND ({is_news})
             """

@@ -78,8 +78,8 @@ def restated(changes: Changes, fact: Fact, records: Classified) -> Classified:
         """,
         "ended": f"SELECT {sql.selecting(own | ended)}, r.__at, r.__is_left_out FROM judged AS r",
     }
-    is_echo = f"{stands} AND coalesce(r.__content = lag(r.__content) OVER ({in_order}), FALSE)"
-    result = f"SELECT r.*, {is_echo} AS __is_echo FROM ended AS r"
+    is_unchanged = f"{stands} AND coalesce(r.__content = lag(r.__content) OVER ({in_order}), FALSE)"
+    result = f"SELECT r.*, {is_unchanged} AS __is_unchanged FROM ended AS r"
     return replace(records, sorted=changes.scratch("restated", sql.steps(steps, result)))
 
 
