@@ -154,6 +154,14 @@ def test_values_are_exact(site, shop, decimal):
     assert site.events() == [(2, "WrongType")]
 
 
+@on("sqlite", "mariadb")
+def test_an_empty_table_delivers_no_records(site, shop):
+    declare(site)
+    shop("DELETE FROM sales")
+    site.load()
+    assert (site.value(TOTAL), site.load().status) == (None, "nothing new")
+
+
 def test_a_query_is_run_as_it_is_written(site, shop):
     declare(site, table="SELECT id, n + 1 AS n FROM sales WHERE secret LIKE '%:x' OR id % 5 = 0;")
     site.load()
