@@ -143,6 +143,7 @@ class Query(Declaration):
         screens = _Screens(self.name, self.schema, on_error=self.on_error) if has_schema else None
         self._check_columns("schema", screens.columns if screens else (), self.returned)
         self._set("screens", screens)
+        self._set("schema", screens.schema if screens else None)
         self._set("columns", self.returned | (screens.columns if screens else {}))
 
     def _choose_supplier(self) -> None:
