@@ -5,13 +5,39 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from tests.durability.commands import PROCESSES
 from warehouse.engines import choose_engine
 
 REPOSITORY = Path(__file__).parent.parent
 
 
+def _forked(root, words, variables):
+    with TemporaryDirectory() as folder:
+        logs = [Path(folder, name) for name in ("out", "err")]
+        process = PROCESSES.Process(target=_main, args=(root, words, variables, logs))
+        process.start()
+        process.join()
+        return process.exitcode, "".join(log.read_text() for log in logs)
+
+
+def _main(root, words, variables, logs):
+    from warehouse.cli import main
+
+    for descriptor, log in enumerate(logs, 1):
+        os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT), descriptor)
+    os.chdir(root)
+    os.environ.clear()
+    os.environ.update(variables)
+    sys.argv = list(words)
+    main()
+
+
 class Folder:
+    is_forked = True
+    """Whether `warehouse` starts from a process that has its imports already."""
+
     def __init__(
         self, root, original=REPOSITORY, parts=("assets", "checks", "landing"), engine=None
     ):
@@ -24,15 +50,15 @@ class Folder:
         variables = {k: v for k, v in os.environ.items() if not k.startswith("WAREHOUSE_")}
         if self.engine:
             variables = os.environ | {"WAREHOUSE_ENGINE": self.engine}
-        done = subprocess.run(
-            [sys.executable, "-m", *words],
-            cwd=self.root,
-            env=variables,
-            capture_output=True,
-            text=True,
-        )
-        output = done.stdout + done.stderr
-        assert done.returncode == status, output
+        if words[0] == "warehouse" and self.is_forked:
+            code, output = _forked(self.root, words, variables)
+        else:
+            command = [sys.executable, "-m", *words]
+            done = subprocess.run(
+                command, cwd=self.root, env=variables, capture_output=True, text=True
+            )
+            code, output = done.returncode, done.stdout + done.stderr
+        assert code == status, output
         return output
 
     def warehouse(self, *words, status=0):

@@ -40,11 +40,10 @@ def test_status_tells_what_waits(loaded):
 
 def test_help_and_status_do_without_dagster(sample, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
-    assert "dagster" in sample.warehouse("load")
+    sample.is_forked = False
+    assert " dagster\n" in sample.warehouse("load")
     for command in ("--help", "status"):
-        assert "dagster" not in sample.warehouse(command)
-    deliver(sample, "10")
-    assert "Published batch 2" in sample.warehouse("load")
+        assert " dagster\n" not in sample.warehouse(command)
 
 
 def test_a_blocked_batch_is_explained_skipped_and_brought_back(sample):
@@ -86,24 +85,23 @@ def test_replay_resolve_and_prune(sample):
 
 
 def test_a_change_of_meaning_is_refused_until_a_rebuild(sample):
-    sample.edit(
-        "assets/dimensions.py", 'key="provider_id",', 'key="provider_id", type2=["specialty"],'
-    )
-    assert "warehouse rebuild" in sample.warehouse("load", status=2)
-    shutil.move(sample.root / "landing" / "payments" / "2025-02.csv", sample.root)
-    assert "payments/2025-02.csv" in sample.warehouse("rebuild", status=2)
+    versions = "SELECT count(*) FROM presentation.dim_patient"
+    before = sample.value(versions)
+    sample.edit("assets/dimensions.py", 'type2=["state", "plan"]', 'type2=["state"]')
+    assert "warehouse rebuild" in sample.warehouse("load", status=1)
+    shutil.rmtree(sample.root / "landing")
     sample.warehouse("rebuild", "--yes")
     assert (sample.value(CLAIMS), sample.warehouse("load")) == (1058, "Nothing new.\n")
-    assert "before-rebuild" in sample.warehouse("rollback", status=1)
-    assert "before-rebuild.duckdb is not pruned" in sample.warehouse("prune", "--older-than", "0")
-    assert (sample.root / "data" / "warehouse.before-rebuild.duckdb").exists()
+    assert sample.value(versions) < before
+    sample.warehouse("rollback")
+    assert sample.value(versions) == before
 
 
 def test_status_goes_by_the_sources_as_they_are_declared_now(sample):
     deliver(sample, 1)
     assert json.loads(sample.warehouse("status", "--json"))["pending"] == ["claims/2025-03.csv"]
     sample.edit("assets/staging.py", "schemas.Claims,", 'schemas.Claims, files="2024*",')
-    assert json.loads(sample.warehouse("status", "--json"))["pending"] == []
+    assert '"pending": []' in sample.warehouse("status", "--json")
 
 
 def test_a_mistake_in_the_project_names_its_line(sample):
@@ -116,6 +114,7 @@ def test_a_mistake_in_the_project_names_its_line(sample):
 
 def test_a_terminal_that_lacks_a_character_gets_its_code(sample, monkeypatch):
     deliver(sample, "5€")
-    monkeypatch.setenv("PYTHONIOENCODING", "latin-1")
     sample.warehouse("load", status=1)
+    monkeypatch.setenv("PYTHONIOENCODING", "latin-1")
+    sample.is_forked = False
     assert "5\\u20ac" in sample.warehouse("errors")

@@ -11,11 +11,7 @@ PATIENCE = 300
 """Seconds after which a process counts as hung."""
 
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(
-    ["pytest", "pandera.polars", "warehouse.api", "warehouse.cli", "warehouse.orchestration.launch"]
-    + ["fsspec", "upath"]
-    + [f"dagster._core.storage.{kind}" for kind in ("runs", "event_log", "schedules")]
-)
+PROCESSES.set_forkserver_preload(["tests.preload"])
 
 
 class Command:
