@@ -2,10 +2,15 @@
 
 One integer says where a record came from, and sorts records in the order of their delivery:
 `delivery * PER_DELIVERY + line * PER_LINE + part`. The part is 0 unless a Query makes several
-rows of one line.
+rows of one line. `sql.py` takes the number apart in SQL.
 """
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, TypeVar
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_Number = TypeVar("_Number", int, "pl.Expr", "pl.Series")
 
 RECORD = "_record"
 PER_LINE = 1_000
@@ -15,6 +20,18 @@ PER_DELIVERY = 1_000_000_000_000
 def record_of(delivery: int, line: int = 0) -> int:
     """The number of the record on a line of a delivery. Line 0 stands for the whole delivery."""
     return delivery * PER_DELIVERY + line * PER_LINE
+
+
+def records_of(delivery: int, lines: "pl.Series") -> "pl.Series":
+    return lines * PER_LINE + record_of(delivery)
+
+
+def delivery_of(record: _Number) -> _Number:
+    return record // PER_DELIVERY
+
+
+def line_of(record: _Number) -> _Number:
+    return record % PER_DELIVERY // PER_LINE
 
 
 LOGGED = {

@@ -14,7 +14,7 @@ from warehouse.engines.base import NUMBERS, Session
 from warehouse.layout import CHANGED, FORMAT_VERSION, TRAIL, trail_of
 from warehouse.log.relation import MANY, Relation, is_in, together
 from warehouse.log.state import State
-from warehouse.records import PER_DELIVERY, PER_LINE
+from warehouse.records import delivery_of, line_of
 
 _ROWS_IN_SQL = 200
 
@@ -45,7 +45,7 @@ class Changes:
 
     def place_of(self, record: int) -> str:
         """The file and line of a record, in words."""
-        delivery, line = record // PER_DELIVERY, record % PER_DELIVERY // PER_LINE
+        delivery, line = delivery_of(record), line_of(record)
         [(source, file)] = self.session.rows(
             f"SELECT source, source_file FROM ledger.delivery WHERE delivery_id = {delivery}"
         )

@@ -8,7 +8,7 @@ from warehouse.declarations.errors import KEY_ERRORS, ErrorConfiguration
 from warehouse.log.changes import Changes
 from warehouse.log.relation import Relation
 from warehouse.quality.outcome import Cause
-from warehouse.records import PER_DELIVERY, PER_LINE
+from warehouse.records import delivery_of, line_of
 
 COLUMNS = {"_record": "BIGINT"} | dict.fromkeys(
     ("record_id", "screen", "column_name", "reason", "value", "action", "message"),
@@ -79,8 +79,8 @@ class Findings:
             rows.append((record, one.record_id, one.screen, *details))
             self.failed[one.screen, one.reason, one.action] += 1
             if one.action == "halt":
-                delivery, rest = divmod(one.record or 0, PER_DELIVERY)
-                where = files.get(delivery), rest // PER_LINE or None, one.column_name
+                record = one.record or 0
+                where = files.get(delivery_of(record)), line_of(record) or None, one.column_name
                 cause = Cause(one.screen, one.reason, *where)
                 self.blocks.append(Block(one.message, cause, one.can_accept))
         for start in range(0, len(rows), 500):

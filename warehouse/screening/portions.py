@@ -9,7 +9,7 @@ from typing import TypeVar
 import polars as pl
 
 from warehouse.declarations.source import Source
-from warehouse.records import PER_DELIVERY, PER_LINE, RECORD
+from warehouse.records import RECORD, records_of
 from warehouse.screening.control import ControlCheck
 from warehouse.screening.date_order import DateOrder
 from warehouse.screening.failures import VALUE_LENGTH, FileFault
@@ -152,7 +152,7 @@ def as_portion(source: Source, delivery: Delivery, chunk: Chunk) -> Portion:
     """The chunk with its records identified, and the columns that its file's name supplies."""
 
     def identified(frame: pl.DataFrame) -> pl.DataFrame:
-        records = frame[LINE] * PER_LINE + delivery.id * PER_DELIVERY
+        records = records_of(delivery.id, frame[LINE])
         return pl.DataFrame([records.alias(RECORD), *(c for c in frame if c.name != LINE)])
 
     raw = identified(chunk.records)

@@ -8,7 +8,11 @@ import polars as pl
 
 from warehouse.declarations.columns import stored_dtype
 from warehouse.declarations.source import Source
-from warehouse.records import PER_DELIVERY, PER_LINE, RECORD, marker
+from warehouse.records import (
+    RECORD,
+    line_of,
+    marker,
+)
 from warehouse.screening.paths import path_columns
 from warehouse.screening.types.rendering import as_text
 from warehouse.sources.chunks import LINE, POINT_OR_THOUSANDS, SEMICOLONS
@@ -47,7 +51,7 @@ def amend(
     """
     text, omitted = records["__text"].cast(pl.String), records["__omitted"][0] or ""
     delivered = text.str.json_decode(pl.Struct(dict.fromkeys(source.columns, pl.String)))
-    columns = [(pl.col(RECORD) % PER_DELIVERY // PER_LINE).alias(LINE)]
+    columns = [line_of(pl.col(RECORD)).alias(LINE)]
     for column, kind in source.columns.items():
         if column in texts:
             value = pl.lit(texts[column], pl.String)

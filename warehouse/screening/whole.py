@@ -6,7 +6,7 @@ from typing import Self
 
 import polars as pl
 
-from warehouse.records import PER_DELIVERY, RECORD
+from warehouse.records import RECORD, delivery_of
 from warehouse.screening.failures import FailedTest, FileFault, severity, unreadable
 from warehouse.screening.portions import FileGroup, Portion
 from warehouse.screening.row_checks import Judged
@@ -44,7 +44,7 @@ class WholeFiles:
         self.delivery_ids = pl.lit(group.first.id)
         self.spans: dict[Delivery, slice] = {group.first: slice(0, self.height)}
         if len(group.deliveries) > 1:
-            self._divide(held[0].raw.collect()[RECORD] // PER_DELIVERY)
+            self._divide(delivery_of(held[0].raw.collect()[RECORD]))
 
     def severity(self) -> pl.Series:
         """The grade of each record's worst failure so far."""

@@ -14,7 +14,7 @@ from warehouse.quality import decisions
 from warehouse.quality.batch import Batch
 from warehouse.quality.quarantine import FILE, Correction, Selection
 from warehouse.quality.waiting import QUARANTINE
-from warehouse.records import PER_DELIVERY, REJECT, marker
+from warehouse.records import REJECT, delivery_of, marker
 from warehouse.screening.text import amend
 from warehouse.sources.delivery import Delivery
 
@@ -66,7 +66,7 @@ def work_files(
         JOIN ledger.delivery AS d ON d.delivery_id = {sql.delivery_of("r")}
     """
     frame = batch.session.frame(query, [*columns, "__file"])
-    kinds = pl.col("_record") // PER_DELIVERY, "__file", "__omitted", pl.col("__text").is_null()
+    kinds = delivery_of(pl.col("_record")), "__file", "__omitted", pl.col("__text").is_null()
     files = []
     for (number, name, *_), alike in frame.group_by(kinds) if frame.height else ():
         files.append(Delivery(number, name, batch.new_folder("fixed") / "records.parquet"))

@@ -10,7 +10,7 @@ from warehouse.log.feed import Feed
 from warehouse.log.relation import Relation
 from warehouse.quality.findings import Failure
 from warehouse.quality.screens.deliveries import source_of
-from warehouse.records import PER_DELIVERY
+from warehouse.records import delivery_of
 from warehouse.star.target import Target
 
 
@@ -30,7 +30,7 @@ def ambiguous_order(
         GROUP BY __delivery, {sql.delivery_of("r", "__other")} ORDER BY 1, 2
     """
     for first, second, key in changes.session.rows(pairs):
-        one, other = placed[first // PER_DELIVERY], placed[second // PER_DELIVERY]
+        one, other = placed[delivery_of(first)], placed[delivery_of(second)]
         source = source_of(target, other)
         if one.file == other.file or _is_ordered(source, one, other):
             continue

@@ -6,7 +6,7 @@ from typing import cast
 import polars as pl
 
 from warehouse.declarations.source import Source
-from warehouse.records import PER_DELIVERY, RECORD
+from warehouse.records import RECORD, delivery_of
 from warehouse.screening.failures import WRONG_TYPE, FailedTest, action_for, mask, unreadable
 from warehouse.screening.types.kind import TEXT, Boolean, Kind, Text, with_columns
 from warehouse.screening.types.numbers import Exact, Float
@@ -129,7 +129,7 @@ def _settled(
     first: pl.Series, second: pl.Series, records: pl.Series, zone: str, failures: list[FailedTest]
 ) -> pl.Series:
     """Choose between the two readings of each time that came twice, and note the choice."""
-    is_second = is_second_time(records // PER_DELIVERY, first, second)
+    is_second = is_second_time(delivery_of(records), first, second)
     is_first = first.ne_missing(second) & ~is_second
     for chosen, words in [
         (is_first, "the first is taken"),
