@@ -62,7 +62,7 @@ class Star(Declaration):
 
     @property
     def tables(self) -> list[Table]:
-        days = filter(None, [self.calendar and self.calendar.days])
+        days = [self.calendar.days] if self.calendar and self.calendar.days else []
         return [*self.dimensions, *self.facts, *self.bridges, *days]
 
     @cached_property

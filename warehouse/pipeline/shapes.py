@@ -45,7 +45,8 @@ def fingerprint(star: Star) -> str:
     members = [(d.unknown, d.unknown_name, dict(d.unknown_captions)) for d in star.dimensions]
     sources = [(s.name, s.files, s.error_limit) for s in star.sources]
     screens = [(screen.name, screen.definition) for screen in all_screens(star)]
-    declared = [shapes, members, sources, [audit.action for audit in star.audits], screens]
+    actions = [audit.action for audit in star.audits]
+    declared: list[object] = [shapes, members, sources, actions, screens]
     declared.append(table_comments(star.tables))
     if calendar := star.calendar:
         declared.append([calendar.span, calendar.fiscal_year_starts])
