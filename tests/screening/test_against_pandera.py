@@ -141,7 +141,7 @@ def test_the_rejected_records_are_panderas(run, monkeypatch, seed):
     rng = random.Random(-seed)
     frames = [random_frame(rng) for _ in range(rng.randint(1, 3))]
 
-    def read(path, source):
+    def read(path, source, reader):
         frame = frames[int(path.stem) - 1]
         headers.match(frame.columns, source, headers.required(source))
         text = frame.cast(pl.String).with_columns(_line=pl.int_range(pl.len()))

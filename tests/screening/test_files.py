@@ -67,7 +67,7 @@ def test_extra_columns_are_one_fault(run, strict, action):
 @pytest.mark.parametrize("unique", [False, True])
 @pytest.mark.parametrize("small_bytes", [1, 1 << 20])
 def test_nothing_remains_of_a_file_that_breaks_midway(run, monkeypatch, small_bytes, unique):
-    def read(path, source):
+    def read(path, source, reader):
         for line in range(2, 7):
             records = pl.DataFrame({"_line": [line], "id": ["x"], "name": [path.stem]})
             yield Chunk(records, extra_columns=("more",) * (path.stem == "2" and line == 2))
