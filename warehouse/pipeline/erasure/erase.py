@@ -8,7 +8,6 @@ from itertools import chain
 from pathlib import Path
 
 from warehouse import progress, sql
-from warehouse.declarations.base import suggest
 from warehouse.declarations.star import Star
 from warehouse.engines.base import Engine, Session
 from warehouse.log.changes import Changes
@@ -22,7 +21,7 @@ from warehouse.pipeline.erasure.tables import stored_tables
 from warehouse.pipeline.erasure.traces import Traces, looked_up_by
 from warehouse.pipeline.migration import migrated
 from warehouse.pipeline.rederiving import last_load
-from warehouse.problems import Problem, WrongCall
+from warehouse.problems import Problem, WrongCall, suggest
 from warehouse.project import Project
 from warehouse.quality import decisions
 from warehouse.quality.batch import Batch, Options

@@ -14,8 +14,8 @@ from typing import Any
 import polars as pl
 from python_calamine import CellError
 
-from warehouse.declarations.base import suggest
 from warehouse.declarations.source import Source
+from warehouse.problems import suggest
 from warehouse.sources import chunks, limits
 from warehouse.sources.chunks import LINE, POINT_OR_THOUSANDS, Chunk, UnreadableFile
 from warehouse.sources.formats import footers, headers
