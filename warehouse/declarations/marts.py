@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 from warehouse.declarations.base import Declaration
-from warehouse.declarations.binding import one_select
+from warehouse.declarations.validation.binding import one_select
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,10 +13,10 @@ from pandera.errors import SchemaInitError
 
 from warehouse.declarations.base import HasColumns
 from warehouse.declarations.columns import TIMES, sql_type
-from warehouse.declarations.schemas import unique_groups
 from warehouse.declarations.sources.control import ControlTotals
 from warehouse.declarations.sources.databases import Database
 from warehouse.declarations.sources.mistakes import SourceCheck
+from warehouse.declarations.validation.schemas import unique_groups
 from warehouse.project import Landing
 from warehouse.records import Action
 

@@ -8,12 +8,17 @@ from typing import Any
 
 from warehouse import sql
 from warehouse.declarations.base import Declaration
-from warehouse.declarations.binding import MissingTable, one_select, place_in, result_columns
 from warehouse.declarations.columns import family
 from warehouse.declarations.queries.determinism import first_fault
 from warehouse.declarations.queries.lineage import TRACED, Lineage
-from warehouse.declarations.schemas import unique_groups
 from warehouse.declarations.source import Source
+from warehouse.declarations.validation.binding import (
+    MissingTable,
+    one_select,
+    place_in,
+    result_columns,
+)
+from warehouse.declarations.validation.schemas import unique_groups
 from warehouse.problems import DeclarationError, suggest
 from warehouse.records import Action
 

@@ -11,11 +11,11 @@ import polars as pl
 
 from warehouse.declarations.base import Declaration
 from warehouse.declarations.columns import TIMES, name_fault, sql_type
-from warehouse.declarations.schemas import schema_faults
 from warehouse.declarations.sources.control import ControlTotals
 from warehouse.declarations.sources.databases import Database
 from warehouse.declarations.sources.date_formats import format_fault, is_path_format
 from warehouse.declarations.sources.layout import layout_faults
+from warehouse.declarations.validation.schemas import schema_faults
 from warehouse.problems import suggest
 from warehouse.records import GRADES
 

@@ -7,10 +7,10 @@ from datetime import date
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from warehouse.declarations.binding import MissingTable, described, result_columns
 from warehouse.declarations.calendar import Calendar, date_columns
 from warehouse.declarations.marts import Audit, Mart
 from warehouse.declarations.table import Table
+from warehouse.declarations.validation.binding import MissingTable, described, result_columns
 from warehouse.layout import BATCH, FIXED
 from warehouse.problems import suggest
 from warehouse.sql import Columns, names
