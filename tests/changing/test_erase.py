@@ -63,7 +63,7 @@ def test_a_person_is_gone_for_good_and_the_facts_stay(site):
         "sales/4.csv",
         "sales/aside.csv",
     ]
-    assert (done.kept, done.strays, done.deleted) == ([], [], ["data/report.html"])
+    assert (done.kept, done.unknown_copies, done.deleted) == ([], [], ["data/report.html"])
     members = """
         customer_key  id  name   city  is_current  is_deleted
         1             .   .      .     no          yes

@@ -154,7 +154,7 @@ class Changes:
             rows.select(f"_record, {sql.hashed(columns, 'r')} AS content") for rows in (old, new)
         ]
         if not all(sides):
-            return self.keep("differing", together(sides), ["_record"])
+            return self.materialize("differing", together(sides), ["_record"])
         return self.scratch(
             "differing",
             f"""
@@ -171,11 +171,11 @@ class Changes:
         """
         if picked.count < max(MANY, rows.count // 2):
             return is_in(picked)
-        rest = self.keep("rest", rows.without(picked), ["_record"])
+        rest = self.materialize("rest", rows.without(picked), ["_record"])
         return f"NOT {is_in(rest)}" if rest else "TRUE"
 
-    def keep(self, label: str, work: Relation, columns: Iterable[str] = ()) -> Relation:
-        """A relation as it is now, with an exact count."""
+    def materialize(self, label: str, work: Relation, columns: Iterable[str] = ()) -> Relation:
+        """Store a relation as it is now in a scratch table, which gives it an exact count."""
         query = f"SELECT {sql.names(columns) or '*'} FROM {work} AS r"
         return self.scratch(label, query) if work else Relation()
 

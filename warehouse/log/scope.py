@@ -38,7 +38,7 @@ EVERYTHING = Scope()
 
 
 def of_keys(changes: Changes, key: tuple[str, ...], rows: Iterable[Relation]) -> Scope:
-    keys = changes.keep("keys", together(list(rows), key))
+    keys = changes.materialize("keys", together(list(rows), key))
     return Scope(keys, key, bool(changes.count(keys.where(sql.any_null(key, "r")))))
 
 

@@ -52,7 +52,7 @@ def read(changes: Changes, source: Source, size: int) -> Relation:
     if not (rows := entries(changes.session, changes.state, source, size)):
         return rows
     rescreened = changes.table(RESCREENED).where(f"source = {sql.literal(source.name)}")
-    if not (rescreened := changes.keep("rescreened", rescreened)):
+    if not (rescreened := changes.materialize("rescreened", rescreened)):
         return rows
     return Relation(
         f"""(

@@ -39,7 +39,9 @@ class Intake:
     def waiting_in(self, batch: Batch, table: str, target: Target) -> Relation:
         """The rows of quarantine or suspense that are of the scope's keys."""
         stored = waiting.of(batch, table, target)
-        return batch.keep("waiting", stored if self.scope.is_all else stored.among(self.known))
+        return batch.materialize(
+            "waiting", stored if self.scope.is_all else stored.among(self.known)
+        )
 
 
 def take_in(
@@ -68,7 +70,7 @@ def take_in(
         return verdicts.with_rejections(batch, target.name, rows, columns)
 
     scope = find_scope(replace(feed, records=judged(feed.records)), again)
-    rows = feed.records if scope.is_all else batch.keep("records", scope.of(feed.records))
+    rows = feed.records if scope.is_all else batch.materialize("records", scope.of(feed.records))
     can_arrive = bool(feed.arriving or again or since < batch.id)
     arriving = rows.where(is_arriving) if can_arrive else Relation()
 
@@ -85,7 +87,9 @@ def take_in(
             [m for _, m in turned_away(lookups, claims, ("suspend",))], ["_record"]
         ),
     )
-    if strict := batch.keep("strict", lost.where(f"action IN ({sql.literals(uniqueness.STRICT)})")):
+    if strict := batch.materialize(
+        "strict", lost.where(f"action IN ({sql.literals(uniqueness.STRICT)})")
+    ):
         _reject(batch, target, [(place_of(target), strict)])
         records = classify(batch, feed, grain, judged(rows))
     news = _news(records, is_arriving) if arriving else Relation()
@@ -123,7 +127,7 @@ def _to_judge_again(batch: Batch, target: Target, feed: Feed, since: int) -> Rel
     sources = [s.name for s in target.source.sources if batch.options.replays(s.name)]
     sources += [target.source.name] if not batch.options.replay else []
     held = waiting.of(batch, QUARANTINE, target).where(f"source IN ({sql.literals(sources)})")
-    again = batch.keep("again", feed.records.among(held))
+    again = batch.materialize("again", feed.records.among(held))
     verdicts.lift(batch, target.name, again)
     return again
 
@@ -219,10 +223,10 @@ def _turn_away(
     repeats = (
         records.where("__is_repeat OR __is_unchanged") if len(feed.order.placed) > 1 else Relation()
     )
-    old_news = batch.keep("old_news", together([as_before, repeats, dismissed], ["_record"]))
+    old_news = batch.materialize("old_news", together([as_before, repeats, dismissed], ["_record"]))
     duplicates = records.where(f"__state = 'duplicate' AND ({intake.is_arriving} OR __is_open)")
     if grain.key and grain.duplicates in ("reject", "halt"):
-        failures = batch.keep("duplicates", record_rules.duplicates(target, duplicates))
+        failures = batch.materialize("duplicates", record_rules.duplicates(target, duplicates))
         if grain.duplicates == "halt":  # It is the pair that halts, even if each line is old news.
             batch.findings.log(place, failures)
         else:

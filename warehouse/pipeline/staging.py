@@ -205,9 +205,9 @@ def _rescreen(
     rejected = log.where(f"_severity >= {REJECT}").among(_quarantined(batch, source))
     if batch.options.command == FIX:  # A table may have rejected a record that passed the schema.
         rejected = log
-    rows = batch.keep("replayed", rows.among(rejected))
+    rows = batch.materialize("replayed", rows.among(rejected))
     batch.copy(store.RESCREENED, rows, ["_record"], source=own["source"])
-    return rows, batch.keep("replaced", rejected.among(rows))
+    return rows, batch.materialize("replaced", rejected.among(rows))
 
 
 def _quarantined(batch: Batch, source: Source) -> Relation:
@@ -218,7 +218,7 @@ def _to_replay(batch: Batch, source: Source, ledger: Ledger) -> list[Delivery]:
     """The files of quarantined records: as landed if they are still there, else from their text."""
     size = sum(entry.records for entry in ledger.entries.get(source.name, []))
     rejected = store.read(batch, source, size).where(f"_severity >= {REJECT}")
-    if not (rejected := batch.keep("rejected", rejected.among(_quarantined(batch, source)))):
+    if not (rejected := batch.materialize("rejected", rejected.among(_quarantined(batch, source)))):
         return []
     landed = {delivery.id: delivery for delivery in on_hand(source, ledger)}
     names = {entry.delivery_id: entry.source_file for entry in ledger.entries[source.name]}

@@ -106,7 +106,7 @@ class Steps:
             where = f"{batch.place_of(halt.record)}: " if halt.record else ""
             details = halt.reason, "halt", f"{where}{query}: {halt}", halt.record
             return Relation(), [Failure(f"{query.name}.{halt.check}", *details)]
-        batch.findings.log(place_of(Target.of(table)), batch.keep("faults", faults))
+        batch.findings.log(place_of(Target.of(table)), batch.materialize("faults", faults))
         return rejoined, []
 
     @once
@@ -202,7 +202,7 @@ class Steps:
             # Its key only names its records, so those of keys that never failed need no look.
             if not (is_all or feed.arriving or feed.new_deliveries):
                 return scope.Scope(Relation())
-            held = batch.keep("held", waiting.of(batch, waiting.QUARANTINE, target))
+            held = batch.materialize("held", waiting.of(batch, waiting.QUARANTINE, target))
             failed = (feed.records if is_all else feed.arriving).where("_severity > 0")
             return scope.of_keys(batch, target.key, [failed, feed.records.among(held)])
 

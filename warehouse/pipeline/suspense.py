@@ -32,10 +32,12 @@ def awaiting_members(
         changed.get(lookup.member.name, MemberChanges(has_gained=True)) for lookup in suspending
     ]
     if any(one.has_gained for one in members):
-        found.append(feed.records.among(batch.keep("held", waiting.of(batch, SUSPENSE, target))))
+        found.append(
+            feed.records.among(batch.materialize("held", waiting.of(batch, SUSPENSE, target)))
+        )
     for lookup, one in zip(suspending, members, strict=True):
         found.append(feed.records.among(lookup.lost_members()))
-        if void := batch.keep("void", one.displaced.where("is_void")):
+        if void := batch.materialize("void", one.displaced.where("is_void")):
             is_void = f"{lookup.reference.key} IN (SELECT member_key FROM {void})"
             found.append(feed.records.among(batch.table(target.presented).where(is_void)))
     return found
@@ -57,7 +59,7 @@ def update_suspense(
     stored = intake.waiting_in(batch, SUSPENSE, target)
     if not failures and not stored:
         return Relation(), Relation()
-    held = batch.keep("held", candidates.among(failures))
+    held = batch.materialize("held", candidates.among(failures))
     superseded = _superseded(batch, target, records, held)
     is_listed = f"r._record NOT IN (SELECT _record FROM {superseded})" if superseded else "TRUE"
     told = f"""(
@@ -70,7 +72,7 @@ def update_suspense(
     for place, some in found:
         batch.findings.log(place, some.without(stored, unchanged))
     counts.suspended = batch.count(held.where(intake.is_arriving).without(unchanged))
-    released = batch.keep(
+    released = batch.materialize(
         "released", candidates.among(stored.where("_listed")).without(held, superseded)
     )
     counts.released = batch.count(released.where(f"NOT ({intake.is_arriving})"))
@@ -88,7 +90,7 @@ def _unjoined(batch: Batch, target: Target, records: Classified) -> Relation:
         "message": sql.literal(message),
     }
     dropped = records.changes.where(f"__outcome = '{UNJOINED}'")
-    return batch.keep("unjoined", dropped.select(sql.selecting(listed)))
+    return batch.materialize("unjoined", dropped.select(sql.selecting(listed)))
 
 
 def _superseded(batch: Batch, target: Target, records: Classified, held: Relation) -> Relation:
@@ -103,4 +105,4 @@ def _superseded(batch: Batch, target: Target, records: Classified, held: Relatio
         )
         latest = standing.first_of_each(same, grain.sequence(direction="DESC"))
         gone = together([gone, standing.without(latest)], ["_record"])
-    return batch.keep("superseded", gone.among(held), ["_record"])
+    return batch.materialize("superseded", gone.among(held), ["_record"])

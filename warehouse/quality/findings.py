@@ -87,7 +87,7 @@ class Findings:
             part = rows[start : start + 500]
             listed = Relation(sql.values(COLUMNS, part), len(part))
             if len(part) > 20:  # Or one statement would have to spell out every event, twice.
-                listed = self.changes.keep("reported", listed)
+                listed = self.changes.materialize("reported", listed)
             self._keep(place, listed, {row[2] for row in part})
 
     def log(self, place: Place, failures: Relation, *, can_accept: bool = False) -> None:

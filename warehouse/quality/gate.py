@@ -59,8 +59,8 @@ def _book(batch: Batch, audit: Audit, screen: str, column: str, rows: Relation) 
     """Only a row that the audit did not return for the published star makes an event, or halts."""
     own, same = f"audit = {sql.literal(audit.name)}", ["digest", "copy"]
     known = batch.table(OFFENDERS).where(own)
-    new = batch.keep("new_offenders", rows.unmatched(known, same))
-    if gone := batch.keep("mended", known.unmatched(rows, same)):
+    new = batch.materialize("new_offenders", rows.unmatched(known, same))
+    if gone := batch.materialize("mended", known.unmatched(rows, same)):
         named = sql.as_text(same)
         batch.retire(OFFENDERS, f"{own} AND {named} IN (SELECT {named} FROM {gone})", "mended")
     batch.copy(OFFENDERS, new, same, audit=sql.literal(audit.name))
@@ -72,7 +72,7 @@ def _book(batch: Batch, audit: Audit, screen: str, column: str, rows: Relation) 
         {sql.literal(f"{audit} returns ")} || value || '.' AS message
         """
     )
-    batch.findings.log(Place(screen), batch.keep("failures", failures), can_accept=True)
+    batch.findings.log(Place(screen), batch.materialize("failures", failures), can_accept=True)
     if remaining := rows.count - new.count:  # Its check still fails, but no longer halts.
         action = "note" if audit.action == "note" else "flag"
         batch.findings.failed[screen, "AuditFailed", action] += remaining

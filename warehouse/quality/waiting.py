@@ -36,8 +36,10 @@ def update(
 ) -> None:
     """Let the `wanted` records wait in place of the `stored` ones. The trail says `why` not."""
     same = ["_record", "reason", "_listed"]
-    wanted = changes.keep("wanted", wanted) if stored else wanted
-    if leaving := changes.keep("leaving", stored.unmatched(wanted, same), ["_record", "since"]):
+    wanted = changes.materialize("wanted", wanted) if stored else wanted
+    if leaving := changes.materialize(
+        "leaving", stored.unmatched(wanted, same), ["_record", "since"]
+    ):
         changes.retire(table, f"{target.own} AND {is_in(leaving)}", why)
     if not (entering := wanted.unmatched(stored, same)):
         return

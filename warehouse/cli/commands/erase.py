@@ -62,7 +62,7 @@ def _tell(done: "Erased", *, err: bool) -> None:
         "These landed files are not loaded yet, and could not be searched": done.unsearched,
         "These columns keep their values in the record log, as other rows need them": done.kept,
         "These files showed the star as it was, and have been deleted": done.deleted,
-        "The warehouse did not make these, and they may still hold the person": done.strays,
+        "The warehouse did not make these, and they may still hold the person": done.unknown_copies,
     }
     for title, names in lists.items():
         if names:

@@ -88,7 +88,7 @@ def classify(changes: Changes, feed: Feed, grain: Grain, rows: Relation) -> Clas
     if ties := changes.repeated(rows, sql.hashed(grain.identity)):
         doubt += f" OR {sql.hashed(grain.identity)} IN (SELECT hashed FROM {ties})"
     found = Relation()
-    if keys := changes.keep("doubtful", rows.where(doubt).select(f"{hashed} AS hashed")):
+    if keys := changes.materialize("doubtful", rows.where(doubt).select(f"{hashed} AS hashed")):
         some = rows.where(f"{hashed} IN (SELECT hashed FROM {keys})")
         found = changes.scratch("sorted", states.of_any(some, columns))
     others = _rest(rows, found)

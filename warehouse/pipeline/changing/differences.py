@@ -45,13 +45,13 @@ class Comparison:
         old, new = (self._hashed(rows) for rows in (self.old, self.new))
         if not self.identity and old and new:  # Equal rows cancel out, wherever they come from.
             copy = "r.*, row_number() OVER (PARTITION BY content ORDER BY id) AS copy"
-            old, new = (changes.keep("side", rows.select(copy)) for rows in (old, new))
+            old, new = (changes.materialize("side", rows.select(copy)) for rows in (old, new))
             same = ["content", "copy"]
             old, new = old.unmatched(new, same), new.unmatched(old, same)
         if not old or not new:
             old_id, new_id = ("id", "NULL") if old else ("NULL", "id")
             listed = f"CAST({old_id} AS BIGINT) AS old_id, CAST({new_id} AS BIGINT) AS new_id"
-            return changes.keep("pairs", (old or new).select(listed))
+            return changes.materialize("pairs", (old or new).select(listed))
         return changes.scratch(
             "pairs",
             f"""
@@ -202,7 +202,7 @@ def of_mart(changes: Changes, old: Relation, new: Relation, columns: sql.Columns
     labels = [column for column in columns if column not in numbers]
     floats = {c: "FLOAT" for c, kind in columns.items() if kind == "DOUBLE"}
     numbered = f"r.*, row_number() OVER (ORDER BY {sql.names(columns)}) AS __row"
-    old, new = (changes.keep("mart", rows.select(numbered)) for rows in (old, new))
+    old, new = (changes.materialize("mart", rows.select(numbered)) for rows in (old, new))
     comparison = Comparison(old, new, [*columns], "__row", common_types=floats)
     pairs = comparison.pairs(changes)
     if not pairs:
@@ -210,7 +210,9 @@ def of_mart(changes: Changes, old: Relation, new: Relation, columns: sql.Columns
     of_label = f"PARTITION BY {sql.names(labels)}" if labels else ""
     copy = f"r.*, row_number() OVER ({of_label} ORDER BY __row) AS __copy"
     left, right = (
-        changes.keep("mart", rows.matching(pairs.select(f"{own} AS __row"), ["__row"]).select(copy))
+        changes.materialize(
+            "mart", rows.matching(pairs.select(f"{own} AS __row"), ["__row"]).select(copy)
+        )
         for rows, own in ((old, "old_id"), (new, "new_id"))
     )
     comparison = Comparison(left, right, [*columns], "__row", [*labels, "__copy"], labels, floats)

@@ -102,7 +102,7 @@ def _published_marts(batch: Batch, sizes: Mapping[str, int]) -> dict[str, Relati
         typed = sql.selecting({c: f"CAST({sql.quote(c)} AS {kind})" for c, kind in columns.items()})
         with suppress(QueryFailed):
             rows = Relation(f"presentation.{mart.table}", sizes.get(mart.table, 0))
-            copies[mart.table] = batch.keep("mart", rows.select(typed))
+            copies[mart.table] = batch.materialize("mart", rows.select(typed))
     return copies
 
 

@@ -90,7 +90,7 @@ def refuse_quarantined(batch: Batch) -> None:
 
 
 def _refuse(batch: Batch, failing: Relation) -> None:
-    if not (failing := batch.keep("failing", failing, ["_record", "reason"])):
+    if not (failing := batch.materialize("failing", failing, ["_record", "reason"])):
         return
     first = batch.session.rows(f"SELECT * FROM {failing} ORDER BY 1, 2 LIMIT {_MOST_SHOWN}")
     lines = [f"  - {batch.place_of(record)}: {reason}" for record, reason in first]
@@ -105,7 +105,7 @@ def _picked(batch: Batch, selection: Selection) -> Relation:
             "These records have changed since the page was drawn, so nothing was done. "
             "Look at them again."
         )
-    picked = batch.keep(
+    picked = batch.materialize(
         "picked", Relation(selection.rows, 1), ["_record", "source", "source_file", "source_line"]
     )
     place = f"{selection.file}:{selection.line}" if selection.line else selection.file

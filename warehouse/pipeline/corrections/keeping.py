@@ -31,7 +31,7 @@ def after_reading_again(
         is_erased = erased.has_stand_in([*source.columns])
         theirs = log.among(fixed).among(rows).without(parts[0]).where(is_erased)
         parts.append(theirs)
-    fixed = batch.keep("fixed", fixed.among(rows).without(*parts))
+    fixed = batch.materialize("fixed", fixed.among(rows).without(*parts))
     layout = source.columns | LOGGED
     for (marks,) in batch.session.rows(f"SELECT DISTINCT columns FROM {fixed}") if fixed else ():
         typed = [column for column in source.columns if marker(column) in marks]
@@ -54,7 +54,7 @@ def in_new_versions(
     `pairs` has each new delivery, with the version of its file that it rewrites.
     """
     earlier = batch.table(CORRECTIONS).where(sql.in_deliveries(old for _, old in pairs))
-    if not (pairs and rows) or not (earlier := batch.keep("earlier", earlier)):
+    if not (pairs and rows) or not (earlier := batch.materialize("earlier", earlier)):
         return rows, Relation()
     repeats = _repeats(batch, source, rows, log, pairs, earlier)
 
@@ -132,7 +132,7 @@ def _replaced(
 ) -> tuple[Relation, Relation]:
     columns = [column for column in source.columns | LOGGED if column != "_batch"]
     listed = f"{sql.names(columns, 'r')}, CAST({batch.id} AS BIGINT) AS _batch"
-    if not (decided := batch.keep("decided", decided.select(listed))):
+    if not (decided := batch.materialize("decided", decided.select(listed))):
         return rows, decided
     both = together([rows.without(decided), decided], [*columns, "_batch"])
     return replace(both, count=rows.count), decided

@@ -36,7 +36,7 @@ def without_people(
     for name, traces in all_traces(batch) if rows else ():
         for key in (key for key in traces.in_records if key[0].source == source.name):
             text = traces.text(value.sql for value in key)
-            keyless = batch.keep("keyless", rows.where(records.keyless(key, layout)))
+            keyless = batch.materialize("keyless", rows.where(records.keyless(key, layout)))
             keys = together([rows.select(f"{text} AS key"), _fields(batch, keyless)])
             if not (people := erased.recognise(batch, name, traces.identifier, str(keys))):
                 continue
@@ -44,7 +44,7 @@ def without_people(
             if named := records.naming(batch, keyless, [person.key for person in people]):
                 rewrites.append(records.unreadable(traces, source.name, layout, named))
             for condition, values in rewrites:
-                theirs.append(batch.keep("erased", rows.where(condition), ["_record"]))
+                theirs.append(batch.materialize("erased", rows.where(condition), ["_record"]))
                 rows = rows.select(sql.selecting(sql.rewritten(layout, condition, values)))
     if not (found := together(theirs)) or not faults:
         return rows, faults

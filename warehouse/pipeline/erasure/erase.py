@@ -51,7 +51,7 @@ class Erased:
     kept: list[str] = field(default_factory=list)
     """Each `source.column` that describes the member, and still has its value in the log."""
     deleted: list[str] = field(default_factory=list)
-    strays: list[str] = field(default_factory=list)
+    unknown_copies: list[str] = field(default_factory=list)
     """Files under data/ and tables that the warehouse did not make, which may hold the person."""
 
 
@@ -145,7 +145,7 @@ class _Erasure:
         done.kept = sorted({*map(_name, traces.unreached())} | {c for c in spared if not spared[c]})
         done.deleted = files.delete_old_copies(self.project)
         words = [w for w in (*found.keys, *found.values) if mentions.is_telling(w) and w[4:]]
-        done.strays = [*files.strays(self.project, words), *self._foreign_tables()]
+        done.unknown_copies = [*files.unknown_copies(self.project, words), *self._foreign_tables()]
         batch.state.write(self.session)
         self.session.publish_and_purge()
         return done

@@ -29,7 +29,7 @@ def take_out(batch: Batch, every: list[Traces], found: Found, spared: dict[str, 
     tables.clear_copies(batch, traces, found.values)
     personal.clear(batch, traces)
     listed = batch.listed({"_record": "BIGINT"}, [[record] for record in unreadable])
-    return batch.keep("theirs", together([found.records, listed]))
+    return batch.materialize("theirs", together([found.records, listed]))
 
 
 def _erase(
@@ -67,7 +67,7 @@ def _unreadable(batch: Batch, traces: Traces, found: Found) -> list[int]:
     for place in traces.in_records:
         for log, layout in store.tables_of(batch.state, source := place[0].source):
             rows = Relation(batch.session.read_log(log, layout), 1)
-            rows = batch.keep("rejected", rows.where(f"_severity >= {REJECT}"))
+            rows = batch.materialize("rejected", rows.where(f"_severity >= {REJECT}"))
             theirs = records.naming(batch, rows.where(records.keyless(place, layout)), words)
             if fixed := rows.among(found.records):
                 theirs += [n for (n,) in batch.session.rows(f"SELECT _record FROM {fixed} AS r")]
@@ -84,7 +84,7 @@ def _before_fixes(
 ) -> None:
     """A record that passed the schema may have had another key until a steward fixed it."""
     fixes = batch.table(CORRECTIONS).where(f"action = '{FIX}' AND source = {sql.literal(source)}")
-    if not (fixes := batch.keep("fixes", fixes.among(found.records))):
+    if not (fixes := batch.materialize("fixes", fixes.among(found.records))):
         return
     _, blanks = records.unreadable(traces, source, layout, [])
     for (number,) in batch.session.rows(f"SELECT DISTINCT _batch FROM {fixes}"):

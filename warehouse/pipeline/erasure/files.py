@@ -55,7 +55,7 @@ def delete_old_copies(project: Project) -> list[str]:
     return [f"data/{path.name}" for path in paths]
 
 
-def strays(project: Project, words: Collection[str]) -> list[str]:
+def unknown_copies(project: Project, words: Collection[str]) -> list[str]:
     """The other files under data/ that hold one of the words, or whose format hides its text."""
     own = (project.database, project.log, project.data / ".work", project.data / ".cache")
     return [

@@ -43,9 +43,9 @@ def find(changes: Changes, traces: Traces, key: Sequence[str]) -> Found:
     earlier = [replace(p, key=p.erased_key) for p in _known(changes, traces, keys)]
     wanted = [*keys, *(person.key for person in earlier)]
     entries = [_matching(changes, traces, place, wanted) for place in traces.in_records]
-    theirs = changes.keep("theirs", together(entries, ["_record"]))
+    theirs = changes.materialize("theirs", together(entries, ["_record"]))
     is_theirs = f"{traces.text()} IN ({sql.literals(wanted)})"
-    versions = changes.keep("versions", changes.table(dimension.presented).where(is_theirs))
+    versions = changes.materialize("versions", changes.table(dimension.presented).where(is_theirs))
     if not (earlier or theirs or versions or _has_left_traces(changes, traces, keys)):
         hint = _nearest(changes, traces, "|".join(key))
         raise WrongCall(f"{dimension.name} has no member {', '.join(key)!r}.{hint}")
@@ -116,7 +116,7 @@ def _own_values(changes: Changes, traces: Traces, keys: list[str], theirs: Relat
         is_theirs = f"coalesce({text} IN ({sql.literals(keys)}), FALSE)"
         columns = cleared - traces.others_keys(place[0].source)
         for rows, layout in _logs(changes, place) if columns else ():
-            own = changes.keep("own", rows.among(theirs).where(is_theirs))
+            own = changes.materialize("own", rows.among(theirs).where(is_theirs))
             for column in sql.qualified(c for c in columns if own and layout.get(c) == "VARCHAR"):
                 query = f"""
                     SELECT {column} FROM {rows} AS r WHERE {column} IN (SELECT {column} FROM {own})

@@ -40,7 +40,7 @@ def _clear(
     stored = dict(tables.rows_of(batch.state, table))
     needed = {*table.key, *(reference.column or [reference.key])}
     found = [Relation(name, 1).where(is_theirs) for name in stored if needed <= stored[name].keys()]
-    if not (rows := batch.keep("theirs", together(found, ["_record", *table.key]))):
+    if not (rows := batch.materialize("theirs", together(found, ["_record", *table.key]))):
         return
     is_picked = f"_record IN (SELECT {sql.origin_of('r')} FROM {rows} AS r)"
     if table.key and table.table not in batch.star.plans:

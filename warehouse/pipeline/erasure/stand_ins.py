@@ -93,11 +93,11 @@ def add_members(changes: Changes, table: Table, feed: Feed) -> bool:
     stated = feed.records.where(
         f"{erased.has_stand_in(table.key)} AND __outcome IS NULL AND _severity < {REJECT}"
     )
-    if not (new := changes.keep("erased", stated.unmatched(real, target.key))):
+    if not (new := changes.materialize("erased", stated.unmatched(real, target.key))):
         return False
     parts = {f"key_{n}": sql.quote(column) for n, column in enumerate(table.key)}
     add_placeholders(changes, target, new.select(f"_record, {sql.selecting(parts)}"))
-    rows = changes.keep("members", changes.table(target.presented).matching(new, target.key))
+    rows = changes.materialize("members", changes.table(target.presented).matching(new, target.key))
     changes.retire(target.presented, f"{key} IN (SELECT {key} FROM {rows})", "filled")
     columns = [c for c in changes.state.layouts[target.presented] if c != "_batch"]
     changes.copy(target.presented, rows, columns, is_placeholder="FALSE", is_deleted="TRUE")

@@ -163,10 +163,10 @@ def _unlike(
     """The values that no row of the same key has. `named` gives the columns' names in the rows."""
     rows = rows.select(sql.selecting({own: sql.quote(name) for own, name in named.items()}))
     whole = f"r.*, {sql.hashed(named, 'r')} AS __content"
-    records = batch.keep(
+    records = batch.materialize(
         "older", records.select(whole).unmatched(rows.select(whole), ["__content"])
     )
-    rows = batch.keep("rows", rows.matching(records, [*key]))
+    rows = batch.materialize("rows", rows.matching(records, [*key]))
     return together(
         [
             records.where(f"{sql.quote(column)} IS NOT NULL")
@@ -200,7 +200,7 @@ def _remove_withdrawn(batch: Batch, source: Source, records: Relation, facts: li
     """Without a key, a record that no row equals has no bearing on any other."""
     content = f"_record, {sql.hashed(source.columns, 'r')} AS content"
     rows = [_stored(batch, f"presentation.{t.table}", ["_record", *source.columns]) for t in facts]
-    gone = batch.keep(
+    gone = batch.materialize(
         "gone", records.select(content).unmatched(together(rows).select(content), ["content"])
     )
     for log, layout in store.tables_of(batch.state, source.name) if gone else ():

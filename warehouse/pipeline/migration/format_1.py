@@ -95,7 +95,7 @@ def _keep_verdicts(
     )
     is_lifted = "coalesce(retired_reason IN ('replayed', 'derived again'), FALSE)"
     columns = ["_holder", "_record", "reason", "_batch"]
-    rejected = changes.keep("rejected", rejected)
+    rejected = changes.materialize("rejected", rejected)
     changes.copy(VERDICTS, rejected.where(f"NOT {is_lifted}"), columns)
     ended = [*columns, "retired_batch_id", "retired_reason"]
     changes.copy(trail_of(VERDICTS), rejected.where(is_lifted), ended)

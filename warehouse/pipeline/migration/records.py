@@ -63,7 +63,7 @@ def quarantined(changes: Changes) -> Relation:
         _NOT_UNDONE.replace("_batch", "retired_batch_id", 1)
     )
     rows = together([present, former], [*columns, "retired_batch_id", "retired_reason"])
-    return changes.keep("quarantined", rows.where(_NOT_UNDONE))
+    return changes.materialize("quarantined", rows.where(_NOT_UNDONE))
 
 
 def write_log(changes: Changes, source: str, stores: list[Store], held: Relation) -> Relation:
@@ -84,7 +84,7 @@ def write_log(changes: Changes, source: str, stores: list[Store], held: Relation
         SELECT 1 FROM {accepted} AS a
         WHERE a._record = {sql.origin_of("r")} AND a._batch <= r._batch
     )"""
-    refused = changes.keep("refused", held.where(f"NOT {is_accepted}") if accepted else held)
+    refused = changes.materialize("refused", held.where(f"NOT {is_accepted}") if accepted else held)
     for one in stores if refused and not chosen else ():
         if changes.count(refused.where(f"_holder = {sql.literal(one.name)}")):
             columns |= columns_of(one.shape)
@@ -113,7 +113,7 @@ def _stores_of(
     for one in stores:
         if one.name == f"stg_{source}":
             chosen[one] = one.records(changes).where(is_own)
-            if kept := changes.keep(
+            if kept := changes.materialize(
                 "kept", chosen[one].select(f"DISTINCT {sql.delivery_of('r')} AS n")
             ):
                 is_own += f" AND {sql.delivery_of('r')} NOT IN (SELECT n FROM {kept})"
@@ -134,7 +134,7 @@ def _once_each(changes: Changes, parts: list[Relation]) -> Relation:
         "r.*, row_number() OVER (PARTITION BY _record ORDER BY _batch) AS __n"
     )
     single = rows.where(f"NOT {is_repeated}").select("r.*, 1 AS __n")
-    return together([single, changes.keep("first", first.where("__n = 1"))])
+    return together([single, changes.materialize("first", first.where("__n = 1"))])
 
 
 def _rejected(
@@ -143,7 +143,7 @@ def _rejected(
     """Entries for rejected records. Their values matter only as far as they name the record."""
     if not refused:
         return refused
-    rows = changes.keep(
+    rows = changes.materialize(
         "refused", refused.first_of_each(("_record", "_batch"), "NOT _listed, _holder")
     )
     listed = f"SELECT _record, _batch, record FROM {rows} AS r"
@@ -215,7 +215,7 @@ def _in_their_batches(
             SELECT r.* FROM {entries} AS r
             SEMI JOIN {rejected} AS x ON x._record = r._record AND x._batch < r._batch
         )"""
-        later = changes.keep("replayed", Relation(again, rejected.count))
+        later = changes.materialize("replayed", Relation(again, rejected.count))
         marks = {"source": sql.literal(source), "_batch": "r._batch"}
         changes.copy(store.RESCREENED, later, ["_record"], **marks)
     first = f"""(
@@ -239,7 +239,7 @@ def _repeats(
         WHERE c.place % {PER_DELIVERY} > 0
     )"""
     repeats = Relation(rows, carried.count).without(entries)
-    return changes.keep("repeats", repeats.first_of_each(("_record",), "__logged DESC"))
+    return changes.materialize("repeats", repeats.first_of_each(("_record",), "__logged DESC"))
 
 
 def _unchanged_members(

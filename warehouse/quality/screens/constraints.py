@@ -115,7 +115,7 @@ class _Constraints:
             name, members = sql.quote(column), f"presentation.{parent}"
             rows = [self._outside_range(name, members, key)]
             gone = self.batch.retired_from(members).unmatched(self.batch.added_to(members), [key])
-            if lost := self.batch.keep("lost", gone, [key]):
+            if lost := self.batch.materialize("lost", gone, [key]):
                 rows.append(self.rows.where(f"{name} IN (SELECT {key} FROM {lost})"))
             if isinstance(table, Dimension):  # Members that no source delivered may have no parent.
                 rows = [some.where(f"_record IS NOT NULL OR {name} IS NOT NULL") for some in rows]

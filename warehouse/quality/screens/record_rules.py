@@ -91,7 +91,7 @@ def duplicates(target: Target, records: Relation) -> Relation:
 
 def flag(batch: Batch, target: Target, failures: Relation) -> None:
     """Keep as verdicts those of these failures that flag their records."""
-    if not (flags := batch.keep("flags", failures.where("action = 'flag'"))):
+    if not (flags := batch.materialize("flags", failures.where("action = 'flag'"))):
         return
     rows = verdicts.with_flags(batch, target.name, flags.select("DISTINCT _record"), ["_record"])
     for (screen,) in batch.session.rows(f"SELECT DISTINCT screen FROM {flags} ORDER BY 1"):

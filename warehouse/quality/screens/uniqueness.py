@@ -81,7 +81,7 @@ def conflicts(
     held = waiting(claims)
     waits = f"r._record IN (SELECT _record FROM {held} AS w)" if held else "FALSE"
     listed = f"r.*, coalesce({is_arriving}, FALSE) AS __is_new, {waits} AS __waits"
-    claims, lost = changes.keep("claims", claims.select(listed)), Relation()
+    claims, lost = changes.materialize("claims", claims.select(listed)), Relation()
     if not claims:
         return claims
     strict = [dependency for dependency in wanted if dependency.action in STRICT]
@@ -93,7 +93,7 @@ def conflicts(
         )
         if not first:
             break
-        lost = changes.keep("lost", together([lost, first], _LOST)) if lost else first
+        lost = changes.materialize("lost", together([lost, first], _LOST)) if lost else first
     tolerated = [
         changes.scratch("tolerated", _losers(target, dependency, claims.without(lost)))
         for dependency in wanted
@@ -126,8 +126,10 @@ def _concerned(
                 accepted.where(f"{sql.hashed(columns)} IN (SELECT hashed FROM {values})")
             )
     if target.key and disputed:
-        return changes.keep("concerned", of_keys(changes, target.key, disputed).of(feed.records))
-    return changes.keep("concerned", feed.records.among(*disputed))
+        return changes.materialize(
+            "concerned", of_keys(changes, target.key, disputed).of(feed.records)
+        )
+    return changes.materialize("concerned", feed.records.among(*disputed))
 
 
 def _losers(target: Target, dependency: Dependency, claims: Relation) -> str:

@@ -38,10 +38,10 @@ def to_chunk(
     if is_odd.has_nulls() or is_odd.any():
         odd = grid.filter(is_odd.fill_null(True))
         _refuse_other_columns(odd, header)
-        strays = _strays(odd, header, fields, separator)
-        grid = grid.filter(~pl.col(LINE).is_in(strays[LINE].implode()))
-        strays = strays.drop_nulls("message")
-        malformed = strays if malformed is None else malformed.merge_sorted(strays, LINE)
+        misfits = _malformed_lines(odd, header, fields, separator)
+        grid = grid.filter(~pl.col(LINE).is_in(misfits[LINE].implode()))
+        misfits = misfits.drop_nulls("message")
+        malformed = misfits if malformed is None else malformed.merge_sorted(misfits, LINE)
     columns = [grid[str(at)].alias(name) for name, at in header.positions.items()]
     saying = _saying_total(grid, fields, separator) if may_say_total and header.figures else None
     return Chunk(pl.DataFrame([grid[LINE], *columns]), malformed, saying_total=saying)
@@ -70,7 +70,9 @@ def _refuse_other_columns(grid: pl.DataFrame, header: Header) -> None:
             )
 
 
-def _strays(grid: pl.DataFrame, header: Header, fields: list[str], separator: str) -> pl.DataFrame:
+def _malformed_lines(
+    grid: pl.DataFrame, header: Header, fields: list[str], separator: str
+) -> pl.DataFrame:
     """The rows that are not records. A blank one has no message."""
     cells = pl.col(fields).fill_null("")
     row = pl.concat_str(cells.str.strip_chars().str.strip_prefix("\ufeff"), separator=_GAP)

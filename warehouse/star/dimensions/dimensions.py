@@ -67,7 +67,9 @@ def revise(changes: Changes, target: Target, derived: Relation, scope: Scope) ->
     # The special members and those that are erased come from no record, and stay as they are.
     members = changes.table(target.presented).where("_record IS NOT NULL OR is_placeholder")
     old = (
-        changes.keep("stored", scope.of(members)) if changes.state.last(target.name) else Relation()
+        changes.materialize("stored", scope.of(members))
+        if changes.state.last(target.name)
+        else Relation()
     )
     new = _rows(changes, target, surrogates.with_keys(changes, target, derived, old), old)
     if not old:
@@ -99,8 +101,8 @@ def revise(changes: Changes, target: Target, derived: Relation, scope: Scope) ->
     is_live = "is_current AND NOT is_deleted AND NOT is_placeholder"
     is_new = f"{key} NOT IN (SELECT member_key FROM {outcome} WHERE reason IS NULL)"
     return Revision(
-        changes.keep("entering", new.where(is_new)),
-        changes.keep("displaced", outcome.where("is_displaced AND reason IS NOT NULL")),
+        changes.materialize("entering", new.where(is_new)),
+        changes.materialize("displaced", outcome.where("is_displaced AND reason IS NOT NULL")),
         changes.count(old.where(is_live).unmatched(new.where(is_live), target.key)),
     )
 

@@ -23,7 +23,7 @@ def with_keys(
     listed = sql.names([*key, "__from"], "v")
     joins, known = [], ["CAST(NULL AS BIGINT)"]
     if stored:
-        versions = changes.keep("versions", versions)
+        versions = changes.materialize("versions", versions)
         joins.append(
             f"""(
                 SELECT {listed}, min_by(o.{surrogate}, o._since) AS __key

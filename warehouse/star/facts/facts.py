@@ -57,16 +57,18 @@ def revise(changes: Changes, target: Target, derived: Derived, scope: Scope) -> 
     if not stored:
         return Revision(_with_keys(target, derived.rows, Relation()))
     key, compared = target.key, [*target.columns, "_record", "_severity", "_flags"]
-    if not scope.is_all and not (stored := changes.keep("stored", stored)):
+    if not scope.is_all and not (stored := changes.materialize("stored", stored)):
         return Revision(_with_keys(target, derived.rows, Relation()))
     differing = changes.differing(stored, derived.rows, compared)
     leaving, entering = (
-        changes.keep(
+        changes.materialize(
             label, rows.where(changes.picking(rows, differing)) if differing else differing
         )
         for label, rows in (("leaving", stored), ("entering", derived.rows))
     )
-    gone = changes.keep("gone", leaving.unmatched(entering, key or ["_record"]), ["_record", *key])
+    gone = changes.materialize(
+        "gone", leaving.unmatched(entering, key or ["_record"]), ["_record", *key]
+    )
     reasons = {
         "deleted": gone.matching(derived.deletions, key) if key else Relation(),
         "regrouped": gone.matching(derived.regrouped, key),

@@ -34,7 +34,7 @@ def affected_records(run: Run, supplier: str) -> Relation | None:
         files = f"SELECT {sql.delivery_of('s')} FROM {some} AS s"
         in_files = own.feed.records.where(f"{sql.delivery_of('r')} IN ({files})")
         some = together([some, in_files], columns)
-    return run.changes.keep("affected", some)
+    return run.changes.materialize("affected", some)
 
 
 def made_from(run: Run, table: str, affected: Affected) -> Relation:
@@ -50,8 +50,8 @@ def made_from(run: Run, table: str, affected: Affected) -> Relation:
         if rows is None or rows
     ]
     # The test is slow on whole rows, so it is made on their numbers alone.
-    numbers = run.changes.keep("numbers", stored.where(sql.either(tests)), ["_record"])
-    return run.changes.keep("stored", stored.among(numbers))
+    numbers = run.changes.materialize("numbers", stored.where(sql.either(tests)), ["_record"])
+    return run.changes.materialize("stored", stored.among(numbers))
 
 
 def _joining(records: Relation, lookup: JoinedSource, rows: Relation) -> Relation:

@@ -19,7 +19,7 @@ def dropped_records(
     origins = made.select(f"{sql.origin_of('r')} AS _record")
     if lineage.is_distinct:
         origins = Relation(run.select(lineage.sql, relations), records.count)
-    if not (lost := changes.keep("lost", records.without(origins))):
+    if not (lost := changes.materialize("lost", records.without(origins))):
         return []
 
     def lacking_a_match(some: Relations) -> Relation:
@@ -27,7 +27,7 @@ def dropped_records(
             Relation(run.select(str(text), some), lost.count)
             for text in (lineage.eligible, lineage.joined)
         )
-        return changes.keep("unjoined", lost.among(eligible).without(joined))
+        return changes.materialize("unjoined", lost.among(eligible).without(joined))
 
     unjoined = Relation()
     if lineage.joined:

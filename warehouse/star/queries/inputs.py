@@ -45,7 +45,11 @@ class Input:
         """A scope with the keys that these records have in `columns`, by default in the key."""
         key = self.grain.key
         listed = sql.selecting(dict(zip(key, sql.qualified(columns or key, "r"), strict=True)))
-        return Scope(self.changes.keep("keys", records.select(listed)), key) if key else EVERYTHING
+        return (
+            Scope(self.changes.materialize("keys", records.select(listed)), key)
+            if key
+            else EVERYTHING
+        )
 
     def current(self, within: Scope = EVERYTHING) -> Relation:
         if within.is_all:
@@ -77,7 +81,7 @@ class Input:
                 FROM spans WHERE NOT _removed AND _at < __to
             """
             parts.append(changes.scratch("states", sql.steps(steps, result)))
-        return changes.keep("history", together(parts))
+        return changes.materialize("history", together(parts))
 
     @cached_property
     def _all_current(self) -> Relation:
@@ -88,5 +92,5 @@ class Input:
 
     def _records(self, within: Scope) -> Relation:
         if within not in self._kept:
-            self._kept[within] = self.changes.keep("records", within.of(self.feed.records))
+            self._kept[within] = self.changes.materialize("records", within.of(self.feed.records))
         return self._kept[within]

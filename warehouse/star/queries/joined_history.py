@@ -57,7 +57,7 @@ def split(run: Run, made: Relation, timed: list[Relation]) -> tuple[Relation, Re
     if not run.plan.as_of or not times or not (several := changes.repeated(times, "_record")):
         return made, Relation()
     has_several = f"{sql.origin_of('r')} IN (SELECT hashed FROM {several})"
-    if not (rows := changes.keep("rows", made.where(has_several))):
+    if not (rows := changes.materialize("rows", made.where(has_several))):
         return made, Relation()
     rejoined = changes.scratch(
         "rejoined",

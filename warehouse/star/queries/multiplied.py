@@ -19,7 +19,9 @@ def numbered(run: Run, made: Relation) -> Relation:
         return made
     has_several = f"{is_one} IN (SELECT hashed FROM {several})"
     part = f"row_number() OVER (PARTITION BY _record, __as_of ORDER BY __branch, {names}) - 1"
-    parts = run.changes.keep("parts", made.where(has_several).select(f"r.*, {part} AS __part"))
+    parts = run.changes.materialize(
+        "parts", made.where(has_several).select(f"r.*, {part} AS __part")
+    )
     _refuse_multiplied(run, parts)
     listed = f"{names}, _record + __part AS _record, _severity, __as_of, __branch"
     return together([made.where(f"NOT {has_several}"), parts.select(listed)])

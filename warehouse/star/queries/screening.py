@@ -47,7 +47,9 @@ def screened(changes: Changes, query: Query, rows: Relation, others: list[str]) 
     if not (source := query.screens) or not rows:
         return Screened(rows.select(sql.selecting(listed)))
     order = sql.names([*others, *query.columns], "r")
-    rows = changes.keep("rows", rows.select(f"r.*, row_number() OVER (ORDER BY {order}) AS __row"))
+    rows = changes.materialize(
+        "rows", rows.select(f"r.*, row_number() OVER (ORDER BY {order}) AS __row")
+    )
     work = Delivery(0, query.name, changes.new_folder("derived") / "rows.parquet")
     values = f"SELECT __row, {sql.names(source.columns)} FROM {rows} ORDER BY __row"
     frame = changes.session.frame(values, [LINE, *source.columns])

@@ -64,7 +64,7 @@ def _supplied(run: Run, name: str, some: Relation | None) -> tuple[Relation, lis
         return current.select("r.*, CAST(NULL AS VARCHAR) AS __omitted"), []
     records = own.feed.records.where(supply.of_kind)
     if some is not None:
-        records = run.changes.keep("supplied", records.among(some))
+        records = run.changes.materialize("supplied", records.among(some))
     withheld = [standing_in(run, name, records.where(f"_severity >= {REJECT}"), None)]
     records = records.where(f"_severity < {REJECT}")
     if supply.left_out == "deletes" and own.grain.deleted_when:
@@ -124,7 +124,7 @@ def _replace(
         old_rows, new_rows = old.select(each), new.select(each)
         pairs = [(old_rows, new_rows), (new_rows, old_rows)]
         lone = [one.unmatched(other, ["_record", "content"]) for one, other in pairs]
-        differing = changes.keep("differing", together(lone), ["_record"])
+        differing = changes.materialize("differing", together(lone), ["_record"])
     else:
         differing = changes.differing(old, new, columns)
     if differing:

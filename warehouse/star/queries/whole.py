@@ -33,10 +33,14 @@ def refresh(changes: Changes, target: Target, plan: Plan, inputs: Mapping[str, I
     rows = _one_for_each_key(changes, target, _run(changes, query, plan, inputs))
     screening = screened(changes, query, rows.select("r.*, CAST(0 AS TINYINT) AS _severity"), [])
     stored = changes.table(target.result).where("__left_at IS NULL")
-    new, old = (changes.keep("numbered", _numbered(query, r)) for r in (screening.rows, stored))
+    new, old = (
+        changes.materialize("numbered", _numbered(query, r)) for r in (screening.rows, stored)
+    )
     line = f"row_number() OVER (ORDER BY {sql.names([*query.columns, '__text'], 'r')})"
-    entering = changes.keep("entering", _less(query, new, old).select(f"r.*, {line} AS __line"))
-    leaving = changes.keep("leaving", _less(query, old, new))
+    entering = changes.materialize(
+        "entering", _less(query, new, old).select(f"r.*, {line} AS __line")
+    )
+    leaving = changes.materialize("leaving", _less(query, old, new))
     if not entering and not leaving:
         return Relation()
     number, instant = changes.state.take("delivery"), changes.next_instant()

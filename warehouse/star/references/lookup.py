@@ -258,7 +258,7 @@ def turned_away(
         while rest:
             candidates = records.without(*(misses for _, misses in found))
             misses = lookup.misses(lookup.stated(rest), candidates=candidates)
-            misses = lookup.changes.keep(
+            misses = lookup.changes.materialize(
                 "turned_away", misses.where(f"answer IN ({sql.literals(answers)})")
             )
             found += [(lookup, misses)] if misses else []

@@ -117,9 +117,9 @@ def drop_unused_placeholders(changes: Changes, target: Target, *, among_all: boo
         lost = together([changes.retired_from(table).select(used) for table, used in tables])
         unused = unused.matching(lost, [key])
     for table, used in tables:
-        unused = changes.keep("unused", unused)
+        unused = changes.materialize("unused", unused)
         unused = unused.unmatched(changes.table(table).select(used).matching(unused, [key]), [key])
-    if unused := changes.keep("unused", unused):
+    if unused := changes.materialize("unused", unused):
         surrogates.remember(changes, target.key_map, [*target.key], key, unused)
         changes.retire(target.presented, f"{key} IN (SELECT {key} FROM {unused})", "unused")
 

@@ -63,7 +63,7 @@ def move_rows(
     for key, column in getattr(table, "date_keys", {}).items() if among_all else ():
         day = clock.local_day(f"r.{sql.quote(column)}", target.columns[column], changes.timezone)
         is_stale = f"r.{key} IS DISTINCT FROM {clock.date_key(day)}"
-        stale[key] = changes.keep("stale", rows.where(is_stale), [row])
+        stale[key] = changes.materialize("stale", rows.where(is_stale), [row])
     if not (moving := together(list(stale.values()), [row])):
         return 0
     columns = {c: f"r.{sql.quote(c)}" for c in changes.state.layouts[target.presented]}
@@ -72,8 +72,10 @@ def move_rows(
         if some:
             is_stale = f"r.{row} IN (SELECT {row} FROM {some} AS s)"
             columns[key] = f"CASE WHEN {is_stale} THEN NULL ELSE {columns[key]} END"
-    moving = changes.keep("moving", moving)
-    moved = changes.keep("moved", rows.matching(moving, [row]).select(sql.selecting(columns)))
+    moving = changes.materialize("moving", moving)
+    moved = changes.materialize(
+        "moved", rows.matching(moving, [row]).select(sql.selecting(columns))
+    )
     changes.retire(target.presented, f"{row} IN (SELECT {row} FROM {moved})", "moved")
     placing = Placing(changes, target, lookups, moved)
     placing.hold_places()
@@ -118,4 +120,4 @@ def _stale(
         JOIN {lookup.members(Relation())} AS m ON {lookup.equals("m")} AND m.member_key = {key}
         WHERE {is_kept}
     )"""
-    return changes.keep("stale", stale.unmatched(Relation(kept, stale.count), [row]), [row])
+    return changes.materialize("stale", stale.unmatched(Relation(kept, stale.count), [row]), [row])
