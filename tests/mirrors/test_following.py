@@ -2,10 +2,13 @@
 
 import datetime as dt
 import logging
+import lzma
+from dataclasses import replace
 from decimal import Decimal
 
 import pytest
 
+from tests.formats import test_formats
 from tests.harness import source
 from tests.mirrors.bi import VARIABLE, execute
 from tests.mirrors.stars import declare, first_day, second_day
@@ -176,3 +179,14 @@ def test_a_changed_day_stays_the_target_of_its_facts(site, bi):
     bi.follow(site)
     joined = "presentation.fact_sales JOIN presentation.dim_date USING (date_key)"
     assert bi.run(f"SELECT fiscal_year, holiday FROM {joined}") == [(2026, "Fourth")]
+
+
+def test_a_warehouse_of_format_1_is_mirrored_before_its_next_batch(site, bi):
+    test_formats.declare(site)
+    site.star = replace(site.star, mirrors=[Mirror(VARIABLE)])
+    site.project.data.mkdir()
+    stored = (test_formats.HERE / "1.duckdb.xz").read_bytes()
+    site.project.database.write_bytes(lzma.decompress(stored))
+    bi.follow(site)
+    site.rollback()
+    bi.follow(site)

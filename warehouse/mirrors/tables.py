@@ -11,6 +11,7 @@ from warehouse.layout import FORMAT_VERSION
 from warehouse.log.state import State
 from warehouse.mirrors.postgres import Refused
 from warehouse.pipeline.migration.shapes import converted
+from warehouse.quality.views import star_views
 
 _LONGEST_NAME = 63
 _LONGEST_KEY = 600
@@ -67,7 +68,8 @@ def mirrored_tables(star: Star, state: State, reader: Reader) -> list[Table]:
     """What the warehouse itself keeps in `presentation` and `quality`. Views become tables."""
     shapes = converted(state) if state.format < FORMAT_VERSION else state.shapes
     marts = (f"presentation.{name}" for name, _ in (*state.marts, *state.undeclared_marts))
-    ours = {name.lower() for name in (*state.layouts, *state.views, *marts)} & reader.tables()
+    views = state.views | star_views(star, replace(state, shapes=shapes))  # Format 1 listed none.
+    ours = {name.lower() for name in (*state.layouts, *views, *marts)} & reader.tables()
     tables = {
         name: Table(name, {c: _type_of(kind) for c, kind in reader.column_types(name).items()})
         for name in sorted(ours)

@@ -49,7 +49,7 @@ def fingerprint(star: Star) -> str:
     declared: list[object] = [shapes, members, sources, actions, screens]
     declared.append(table_comments(star.tables))
     if calendar := star.calendar:
-        declared.append([calendar.span, calendar.fiscal_year_starts])
+        declared.append([*map(str, calendar.span), str(calendar.fiscal_year_starts)])
     return xxhash.xxh3_64_hexdigest(json.dumps(declared, default=str).encode())
 
 
