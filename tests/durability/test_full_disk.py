@@ -15,7 +15,7 @@ from tests.durability.commands import Command, run, without_dagster
 
 CASES = [
     ("before DuckDBSession.__init__ .work", "direct"),  # The copy of the file meets it,
-    ("before DagsterInstance.create_run_for_job", "dagster"),  # or Dagster's instance,
+    ("before DagsterInstance.create_run_for_job load", "dagster"),  # or Dagster's instance,
     ("before staging.screen claims", "direct"),  # or Polars,
     ("before DuckDBSession.publish", "direct"),  # or DuckDB,
     ("before DuckDBSession.publish", "dagster"),  # or several at once.
