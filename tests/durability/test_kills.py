@@ -26,7 +26,6 @@ FEW = {
     "blocked load": [f"after {RENAME}"],
     "rollback": [f"before {RENAME}", f"after {RENAME}"],
     "rebuild": [f"before {RENAME}"],
-    "prune": [f"before {RENAME}", f"after {RENAME}"],
     "migration": [f"before {RENAME}", f"after {RENAME}"],
 }
 FORMAT_1 = Path(__file__).with_name("first_day_format_1.duckdb.xz")
@@ -91,8 +90,7 @@ def trial(request, first_day, second_day, tmp_path):
     start = second_day.copy(root)
     if kind == "rebuild":
         (root / "assets" / "__init__.py").write_text(ASSETS.replace('type2=["plan"],', ""))
-    options = {"rebuild": "--yes", "prune": "--older-than 0"}.get(kind, "")
-    return Trial(start, tmp_path, f"{kind} {options}")
+    return Trial(start, tmp_path, {"rebuild": "rebuild --yes"}.get(kind, kind))
 
 
 @pytest.mark.parametrize(("trial", "few"), FEW.items(), ids=FEW, indirect=["trial"])
@@ -118,3 +116,12 @@ def test_a_kill_at_a_random_moment(trial):
             if not trial.kill_after(random.uniform(0, span), prepare):
                 span *= 0.9
     print(f"Kills left {dict(trial.left)}")
+
+
+def test_a_prune_that_is_killed_between_its_two_publishes_can_be_run_again(second_day, tmp_path):
+    trial = Trial(second_day, tmp_path, "prune --older-than 0")
+    folder = second_day.copy(tmp_path / "killed")
+    trial.run(folder, moments.at(f"after {RENAME}", moments.die), status=-9)
+    run(folder, "verify")
+    trial.run(folder, status=0)
+    assert (folder.contents(), folder.leftovers()) == (trial.new, [])

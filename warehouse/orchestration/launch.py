@@ -7,6 +7,7 @@ from typing import Any
 
 import dagster as dg
 
+from warehouse.disk import lack_of_room
 from warehouse.orchestration import recording, user_checks
 from warehouse.orchestration.definitions import JOB
 from warehouse.orchestration.graph import Graph
@@ -91,9 +92,9 @@ def _execute(
             if event.is_step_failure or event.is_resource_init_failure
             if event.step_key != run.graph.name(MIRRORS)  # The command tries again, and says why.
         ]
-    except Exception:
+    except Exception as error:
         if not run.has_ended:  # Otherwise the batch has got further than Dagster's record of it.
-            raise
+            raise lack_of_room(error, location.project.data) or error from None
     if not run.has_ended:
         stopped = " ".join(["The run was stopped, and the published star is unchanged.", *failures])
         raise run.error or Problem(stopped)
