@@ -48,7 +48,7 @@ _CHANGING = [
     "pyproject.toml, or else `assets`. NAME picks another variable than `star`.",
 )
 def warehouse(verbose: bool, module: str | None) -> None:
-    """Load a Kimball star that its readers can trust. Run it in the project's folder."""
+    """Load files and database tables into a star schema. Run it in the project's folder."""
     if verbose:
         show_statements()
     elif sys.stderr.isatty():

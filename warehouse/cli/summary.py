@@ -104,7 +104,9 @@ def _say_failures(outcome: Outcome) -> None:
 def _say_next(outcome: Outcome, dry_run: bool) -> None:
     if outcome.failed and not dry_run:
         say("\nSee each failure with `warehouse errors`.")
-    if outcome.status == "blocked":
+    if outcome.status == "blocked" and {c.reason for c in outcome.causes} == {"Redeclared"}:
+        say("See what would change with `warehouse plan`, and apply it with `warehouse rebuild`.")
+    elif outcome.status == "blocked":
         remedies = ["Mend the cause and load again"]
         if any(
             cause.file and not cause.file.endswith(("/database", "/asset"))

@@ -13,8 +13,8 @@ from warehouse.layout import VERSION
 class Dimension(Table):
     """A table of the things that facts are about, such as customers. It becomes `dim_<name>`.
 
-    Each thing is a member, and each row is one version of a member. A column is type 1 unless it is
-    listed in `type2` or `type0`, which means that all versions show its latest value.
+    Each thing is a member, and each row is one version of a member. A column that is not listed in
+    `type2` or `type0` is type 1: all of a member's versions show its latest value.
 
     Args:
         name: The table's name, without `dim_`.
@@ -23,8 +23,8 @@ class Dimension(Table):
         changed_at: The column that says when a record took effect. It decides which record of a key
             is the latest, in whatever order they arrive. In a list, further columns such as a log
             position break ties. Without it, the later file wins.
-        partial: Whether NULL means that a column is unchanged. Records that tie are then merged in
-            order.
+        partial: Whether NULL means that a column is unchanged. Records with the same key and
+            `changed_at` are then merged, in the order of their delivery.
         deleted_when: What marks a record as a deletion, as `{column: mark}`. The mark is a value, a
             list of values, or `...` for any value that is not NULL. A deletion needs only its key
             and its `changed_at`.
@@ -40,9 +40,9 @@ class Dimension(Table):
         type0: The columns that keep their first value.
         snapshot: Whether each delivery lists the whole dimension. A member that it lacks is then
             deleted.
-        ends_at: The column in which the source ends a version: its last day if that is a date, and
-            the first instant after it if that is a timestamp. After it, and in a gap, the member is
-            deleted.
+        ends_at: The column in which the source says when a version ends. A date is its last day,
+            and a timestamp is the first instant after it. The member counts as deleted from then
+            until its next version, if it has one.
         determines: The levels of a hierarchy, such as `{"city": "country"}`. A record that gives a
             city a second country is rejected as a `KeyDuplicate`.
         unknown: Whether the unknown member is `"visible"` in the view `members_<name>` or
@@ -123,5 +123,8 @@ class Dimension(Table):
         for setting in ("type2", "type0"):
             self._check_columns(setting, getattr(self, setting), self.shown_columns)
             for name in taken & set(getattr(self, setting)):
-                self._refuse(f"{setting} names {name!r}, which is the key, changed_at or type 2.")
+                self._refuse(
+                    f"{setting} names {name!r}, which is the key, changed_at or type 2. "
+                    f"Take it out of {setting}."
+                )
             taken |= set(self.type2)

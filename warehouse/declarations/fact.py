@@ -20,8 +20,8 @@ class Fact(Table):
         changed_at: The column that says when a record took effect, or its sequence number. It
             decides which record of a key is the latest, in whatever order they arrive. In a list,
             further columns such as a log position break ties. Without it, the later file wins.
-        partial: Whether NULL means that a column is unchanged. Records that tie are then merged in
-            order.
+        partial: Whether NULL means that a column is unchanged. Records with the same key and
+            `changed_at` are then merged, in the order of their delivery.
         deleted_when: What marks a record as a deletion, as `{column: mark}`. The mark is a value, a
             list of values, or `...` for any value that is not NULL. A deletion needs only its key
             and its `changed_at`.
@@ -74,7 +74,9 @@ class Fact(Table):
         for role in self.dates:
             self._check_name(role)
         if not self.key and (self.changed_at or self.deleted_when or self.duplicates != "reject"):
-            self._refuse("changed_at, deleted_when and duplicates need key=.")
+            self._refuse(
+                "changed_at, deleted_when and duplicates need key=, which identifies a row."
+            )
         supplier = self.source.sources[0]
         cursor = supplier.database.cursor if supplier.database else None
         if cursor and not self.key and supplier.rewritten != "append":
@@ -107,8 +109,9 @@ class Bridge(Fact):
     It takes all the settings of a `Fact`. By default its key is its group and its references.
 
     Args:
-        group: The columns that name the one side, such as the claim. By default they are those of
-            the first of several references, or else the first column that has no other job.
+        group: The columns that say what is linked, such as the claim whose diagnoses are listed.
+            With several references, the default is the columns of the first. With one, it is the
+            first column that is not the reference's, the weight or the date.
         weight: A column of shares. In each group they must add up to 1, within 0.001, or the batch
             is blocked. A later delivery whose shares add up to 1 replaces the group's earlier rows.
     """
@@ -119,7 +122,9 @@ class Bridge(Fact):
 
     def _check_own(self) -> None:
         if not self.references:
-            self._refuse("it needs references=, to the dimension on its many side.")
+            self._refuse(
+                "it needs references=, with a Reference to the dimension that it links to."
+            )
         self._as_tuple("group")
         self._check_columns("weight", [self.weight], self.columns)
         self._check_columns("group", self.group, self.columns)
@@ -130,6 +135,9 @@ class Bridge(Fact):
         default = self.references[0].column if len(self.references) > 1 else tuple(others[:1])
         self._set("group", self.group or default)
         if not self.group:
-            self._refuse("its source needs a column that says which group a row belongs to.")
+            self._refuse(
+                "its source needs a column that says which group a row belongs to, such as the "
+                "claim of a diagnosis. Declare one in the schema, and name it in group=."
+            )
         self._set("key", self.key or tuple(dict.fromkeys([*self.group, *referring])))
         super()._check_own()

@@ -19,9 +19,10 @@ if TYPE_CHECKING:
 @click.option("--reason", required=True, help="Why; it is kept in quality.decision.")
 @click.option("--yes", is_flag=True, help="At a terminal, do not ask first.")
 def erase(dimension: str, key: tuple[str, ...], reason: str, yes: bool) -> None:
-    """Erase the member KEY of DIMENSION from all that the warehouse keeps. It cannot be undone.
+    """Erase a person from all that the warehouse keeps.
 
-    Facts keep their measures. Records of the member that arrive later are erased too.
+    For example, `warehouse erase customer C1 --reason "Request 17"`. Facts keep their amounts.
+    Records of that person that arrive later are erased too. It cannot be undone.
     """
     if not reason.strip():
         raise WrongCall("Give a --reason, such as the number of the request.")

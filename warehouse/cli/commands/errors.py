@@ -43,9 +43,7 @@ def _filter(option: str, column: str, help: str, kind: Any = None) -> Any:
 @_filter("--screen", "screen", "A screen, such as claims.schema.")
 @_filter("--column", "column_name", "A column.")
 @_filter("--reason", "error_reason", "A reason, such as WrongType.")
-@_filter(
-    "--severity", "severity", "How grave it is.", click.Choice(SEVERITIES, case_sensitive=False)
-)
+@_filter("--severity", "severity", "A severity.", click.Choice(SEVERITIES, case_sensitive=False))
 @_filter(
     "--action", "action", "What was done about it.", click.Choice(ACTIONS, case_sensitive=False)
 )

@@ -80,7 +80,7 @@ def _readable(_context: click.Context, _option: click.Parameter, forms: list[str
     help="How dates such as 03/04/25 are written, as in '%d/%m/%y'. Repeat it for several forms.",
 )
 def init(directory: Path, files: tuple[Path, ...], infers: bool, **hints: Any) -> None:
-    """Start a project in DIR: a sample star, or a first star for your own files."""
+    """Start a project in DIR, from a sample or from your files."""
     if infers != bool(files) or (any(hints.values()) and not infers):
         raise WrongCall("Name the folder, then your files: warehouse init DIR --from FILE...")
     folder.check_room(directory)

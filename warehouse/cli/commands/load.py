@@ -33,8 +33,8 @@ accept_option = click.option(
     "--accept",
     metavar="REASON",
     callback=_not_blank,
-    help="Publish although an error limit, a mass deletion, a rule or an audit would block the "
-    "batch. The reason is kept.",
+    help="Publish even if too many records are rejected, too many rows are deleted, or a daily "
+    "rule or an audit fails. The reason is kept.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -70,7 +70,11 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
     help="At that limit, block the batch or stop recording events.",
 )
 def load(accept: str | None, dry_run: bool, as_json: bool, **errors: Any) -> None:
-    """Screen every new or changed file, and publish the whole star or none of it."""
+    """Load every new or changed file.
+
+    The files are checked, and published together as one batch. If the batch is blocked, nothing of
+    it is published.
+    """
     with _hashing(Project(here.root())):
         here.warn_of_unread_files(project := here.declared_star().project)
     from warehouse.declarations.errors import ErrorConfiguration
@@ -88,7 +92,10 @@ def load(accept: str | None, dry_run: bool, as_json: bool, **errors: Any) -> Non
 @accept_option
 @json_option
 def replay(sources: tuple[str, ...], accept: str | None, as_json: bool) -> None:
-    """Screen quarantined records again, after a screen is mended. New files stay pending."""
+    """Check rejected records again, after you have changed a check.
+
+    It takes the quarantined records of SOURCES, or of all sources. It loads no new file.
+    """
     run_batch(as_json, replay=sources, accept=accept)
 
 
@@ -99,7 +106,9 @@ def replay(sources: tuple[str, ...], accept: str | None, as_json: bool) -> None:
     "--into", multiple=True, metavar="KEY", help="The real member (once for each key column)."
 )
 @click.option("--expire", is_flag=True, help="Send its rows to the unknown member instead.")
-@click.option("--reason", required=True, callback=_not_blank, help="Why; it is kept in the trail.")
+@click.option(
+    "--reason", required=True, callback=_not_blank, help="Why; it is kept in quality.decision."
+)
 @accept_option
 @json_option
 def resolve(
@@ -111,9 +120,11 @@ def resolve(
     accept: str | None,
     as_json: bool,
 ) -> None:
-    """Merge the placeholder KEY into a real member, or expire it.
+    """Move the facts of a key that will never be delivered.
 
-    Its rows move, and so will later rows with that key, until a real member with the key arrives.
+    If facts name a KEY that DIMENSION lacks, such as a mistyped customer, they point at a
+    placeholder. This moves them to a real member, or to the unknown member. Later facts with that
+    key go there too, until a real member with the key arrives.
     """
     if bool(into) == expire:
         raise WrongCall("Give either --into KEY or --expire.")
@@ -132,13 +143,21 @@ def resolve(
 @accept_option
 @json_option
 def rebuild(yes: bool, as_json: bool, **options: Any) -> None:
-    """Derive these tables, or all, from the record log again, under today's declarations."""
+    """Apply your changed code to all rows, old ones included.
+
+    It computes TABLES, or all tables, again from the record log, which keeps every record that was
+    delivered. `warehouse plan` shows the effect beforehand, and `warehouse rollback` undoes it.
+    """
     run_batch(as_json, rebuild=True, may_lose_rows=yes, **options)
 
 
 @click.command()
 def verify() -> None:
-    """Derive the whole star from the record log, and compare it with the published one."""
+    """Check that the star agrees with the records it was made from.
+
+    It computes the whole star again from the record log, and lists the rows that differ. It changes
+    nothing, and exits with 1 if any row differs.
+    """
     from warehouse.pipeline import rederiving
 
     star = here.declared_star()

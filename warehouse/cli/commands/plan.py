@@ -36,7 +36,10 @@ _MOST_REASONS = 12
     help="Plan on the data/ of the project in this folder.",
 )
 def plan(markdown: bool, as_json: bool, against: Path | None) -> None:
-    """Show what today's declarations and the pending files would do. Nothing is changed."""
+    """Show which rows your changed code would alter.
+
+    The plan includes the files that are waiting to be loaded. Nothing is changed.
+    """
     if markdown and as_json:
         raise WrongCall("Give either --markdown or --json.")
     from warehouse.pipeline.changing import plan

@@ -19,7 +19,7 @@ from warehouse.report import refresh_report, write_report
     help="Where to write it. Default: data/report.html.",
 )
 def report(output: Path | None) -> None:
-    """Write the quality report: one HTML page that needs no network."""
+    """Write the quality report, as one HTML page."""
     project = here.project()
     target = output or project.report
     real = target.resolve()

@@ -22,7 +22,7 @@ _TITLES = {
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def status(as_json: bool) -> None:
-    """Show what is published, what is pending, and what waits for late members."""
+    """Show what is published, and which files and records wait."""
     project, patterns = here.project(), here.file_patterns()
     here.warn_of_unread_files(project)
     reader = here.engine_of(project).read()

@@ -20,7 +20,10 @@ from warehouse.problems import Problem, WrongCall
     "--port", default=3100, type=click.IntRange(0, 65535), help="Default: 3100; 0 for any."
 )
 def steward(port: int) -> None:
-    """Serve the steward's page on 127.0.0.1: review the errors in a browser, and decide on them."""
+    """Review and mend rejected records in a browser.
+
+    The page is served on 127.0.0.1. Open the address that the command prints.
+    """
     from warehouse.orchestration.launch import run_job
     from warehouse.quality.batch import Options
     from warehouse.quality.outcome import Outcome
@@ -54,7 +57,12 @@ def _on_records(command: Callable[..., None]) -> click.Command:
         click.option(
             "--search", metavar="TEXT", help="Only records whose text or reason has this."
         ),
-        click.option("--all", "is_all", is_flag=True, help="RECORD names a file, and not a line."),
+        click.option(
+            "--all",
+            "is_all",
+            is_flag=True,
+            help="Take all the rejected records of the file RECORD.",
+        ),
         click.option("--reason", required=True, help="Why; it is kept in quality.decision."),
         click.argument("record"),
     ):
@@ -72,9 +80,10 @@ def _on_records(command: Callable[..., None]) -> click.Command:
     help="A new value, written as the source's files would write it. May be repeated.",
 )
 def fix(settings: tuple[str, ...], **given: Any) -> None:
-    """Correct the quarantined RECORD, such as sales/1.csv:3, and screen it again.
+    """Correct a rejected record, and check it again.
 
-    For a malformed line, set every column that has a value.
+    RECORD is a file and a line, such as sales/1.csv:3. If the line could not be split into fields,
+    set every column that should have a value.
     """
     values: dict[str, str] = {}
     for setting in settings:
@@ -87,7 +96,10 @@ def fix(settings: tuple[str, ...], **given: Any) -> None:
 
 @_on_records
 def dismiss(**given: Any) -> None:
-    """Take RECORD, such as sales/1.csv:3, out of quarantine for good. Its events stay."""
+    """Take a rejected record out of quarantine, without loading it.
+
+    RECORD is a file and a line, such as sales/1.csv:3. Its error events stay.
+    """
     _correct(None, **given)
 
 

@@ -12,7 +12,10 @@ from warehouse.cli.output import say
 @click.command()
 @click.option("--port", default=3000, show_default=True, type=click.IntRange(1, 65535))
 def ui(port: int) -> None:
-    """Open Dagster's UI on 127.0.0.1, with the sensors and the schedule running."""
+    """Open Dagster's UI, and load files as they arrive.
+
+    The UI is served on 127.0.0.1. The sensors and the daily schedule run for as long as it does.
+    """
     project = here.declared_star().project
     say(f"Starting at http://127.0.0.1:{port}. Press Ctrl-C to stop.", bold=True)
     sys.stdout.flush()

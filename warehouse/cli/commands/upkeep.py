@@ -15,7 +15,10 @@ from warehouse.project import Project
 @click.command()
 @click.option("--reason", help="Why; it is kept with the batch.")
 def rollback(reason: str | None) -> None:
-    """Undo the last published batch, and set its files aside until they change."""
+    """Undo the last published batch.
+
+    Its files are set aside: no load takes them until they change, or until `warehouse skip --undo`.
+    """
     from warehouse.pipeline import upkeep
 
     project = here.project()
@@ -33,7 +36,10 @@ def rollback(reason: str | None) -> None:
 @click.option("--reason", help="Why; `warehouse status` shows it.")
 @click.option("--undo", is_flag=True, help="Bring back a file that was skipped or rolled back.")
 def skip(files: tuple[str, ...], reason: str | None, undo: bool) -> None:
-    """Set pending files, such as claims/2.csv, aside so that the rest can load."""
+    """Set files aside, so that the other files can load.
+
+    Name each file with its source, as in claims/2.csv. It comes back when its contents change.
+    """
     from warehouse.pipeline import upkeep
 
     project = here.project()
@@ -49,10 +55,19 @@ def skip(files: tuple[str, ...], reason: str | None, undo: bool) -> None:
 
 @click.command()
 @click.option(
-    "--older-than", metavar="DAYS", type=click.IntRange(0, 36500), required=True, help="0 for all."
+    "--older-than",
+    metavar="DAYS",
+    type=click.IntRange(0, 36500),
+    required=True,
+    help="Prune the batches that are older than this. 0 prunes all.",
 )
 def prune(older_than: int) -> None:
-    """Erase the trail, events, quarantine and superseded values of old batches for good."""
+    """Delete the old values that old batches have left behind.
+
+    These are their rows in the schema `history`, their error events, the text of their quarantined
+    records, and values in the record log that later records have replaced. No published row
+    changes. Those batches can then no longer be rolled back.
+    """
     from warehouse.pipeline import upkeep
     from warehouse.pipeline.erasure.superseded import prune_log
 

@@ -19,9 +19,9 @@ class ControlTotals(Declaration):
         pattern: A regular expression with named groups, such as
             `r"TRAILER,(?P<count>\d+),(?P<amount>[-\d.]+)"`. The group `count` is the number of
             records, rejected ones included. A group that is named for a column is its sum.
-        sidecar: Unset, the pattern is matched in the file's last line, which is no record. With a
-            suffix such as `".ctl"`, it is matched in `1.csv.ctl` or `1.ctl` for the file `1.csv`,
-            and the file waits until one of those has landed.
+        sidecar: The suffix of a separate file that has the totals. With `".ctl"`, the totals of
+            `1.csv` are in `1.csv.ctl` or `1.ctl`, and `1.csv` waits until one of those has landed.
+            By default the totals are in the file's own last line, which is then not a record.
     """
 
     pattern: str

@@ -27,7 +27,10 @@ def resolve(changes: Changes, target: Target, wanted: Resolution | None) -> Rela
     if not wanted or wanted.dimension != dimension.name:
         return Relation()
     if wanted.into is None and dimension.unknown == "none":
-        raise WrongCall(f'{target.name} has unknown="none", so the rows would have nowhere to go.')
+        raise WrongCall(
+            f'{target.name} has unknown="none", so the rows would have nowhere to go. '
+            "Name a real member with --into."
+        )
     member_key, *key = _find(changes, target, wanted.key, is_placeholder=True)
     alias: dict[str, object] = {f"key_{n}": value for n, value in enumerate(key)}
     if wanted.into is not None:
