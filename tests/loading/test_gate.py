@@ -134,12 +134,12 @@ def test_a_mart_that_fails_on_the_data_blocks_the_batch(site):
 
 
 def test_nothing_is_published_without_the_gate(site):
-    declare(site)
+    declare(site, {"audits": [Audit("none", "SELECT sale FROM fact_sales")]})
     site.deliver("sales", "A,1")
     with Load(site.star, site.project, site.engine, Options()) as load:
         load.begin()
         load.steps.place(site.star.facts[0])
-        with pytest.raises(Problem, match="gate"):
+        with pytest.raises(Problem, match="blocked"):
             load.publish()
     assert site.snapshot() == {}
 

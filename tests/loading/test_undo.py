@@ -60,7 +60,8 @@ def test_rollback_steps_back_through_every_batch(site):
     site.expect(
         "quality.batch", "batch_id status \n 1 rolled_back \n 2 rolled_back \n 3 rolled_back"
     )
-    assert len(site.events()) == 3
+    reasons = sorted(reason for (reason,) in site.events("error_reason"))
+    assert reasons == ["Correction", "KeyNotFound", "KeyNotFound", "WrongType"]
     with pytest.raises(Problem, match="No published batch"):
         site.rollback()
 
