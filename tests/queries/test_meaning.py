@@ -233,3 +233,23 @@ def test_a_unique_column_may_repeat_in_the_rows_that_its_record_makes(site):
     declare_rows(site, "SELECT * FROM orders LEFT JOIN lines USING (id)", *sources)
     site.load(orders="o1", lines="L1,o1 / L2,o1")
     site.expect(ROWS, "id line \n o1 L1 \n o1 L2")
+
+
+def test_a_member_is_deleted_while_its_latest_record_waits_for_a_join(site):
+    customers = source("customers", "id, home, since date", **TIMED)
+    sql = "SELECT c.id, c.since, city FROM customers c JOIN addresses a ON a.id = home"
+    declare_customers(site, sql, customers, addresses(**TIMED))
+    site.load(customers="C1,H1,2025-01-01 / C1,H2,2025-03-01", addresses="H1,Oslo,2025-01-01")
+    site.expect(VERSIONS, "city valid_from is_deleted \n Oslo - no \n Oslo 03-01 yes")
+    site.expect("quality.suspense", "source_line \n 3")
+    site.load(addresses="H2,Rome,2025-04-01")
+    site.expect(VERSIONS, "city valid_from is_deleted \n Oslo - no \n Rome 03-01 no")
+    site.expect("quality.suspense", "source_line")
+
+
+def test_a_member_that_begins_deleted_and_is_then_left_out_keeps_one_version(site):
+    customers = source("customers", "id, city, since date, op", deleted_when={"op": "D"}, **TIMED)
+    sql = "SELECT id, upper(city) AS city, since FROM customers WHERE city <> 'X'"
+    declare_customers(site, sql, customers)
+    site.load(customers="C1,Oslo,2025-01-01,D / C1,X,2025-02-01,U")
+    site.expect(VERSIONS, "valid_from valid_to is_deleted \n - - yes")

@@ -48,7 +48,8 @@ def versions(dimension: Dimension, feed: Feed, timeline: str, horizon: str) -> s
         # Of the changes that tie in time, the last has all their values, unless it is a deletion.
         "effective": f"""
             SELECT r.*, sum(CASE WHEN _removed OR __next = _at THEN 0 ELSE 1 END)
-                        OVER ({member}) AS __spell
+                        OVER ({member}) AS __spell,
+                   sum(CASE WHEN __is_implied THEN 0 ELSE 1 END) OVER ({member}) AS __stated
             FROM (
                 SELECT r.*, lead(_at) OVER ({member}) AS __next,
                        lead(_removed AND NOT __is_implied) OVER ({member}) AS __is_deleted_next
@@ -61,7 +62,7 @@ def versions(dimension: Dimension, feed: Feed, timeline: str, horizon: str) -> s
             SELECT {sql.selecting(kept | stated | {name: name for name in known.values()})},
                    _severity, __next,
                    CASE WHEN _at < {horizon} THEN __n ELSE -__n END AS __recency
-            FROM effective AS r WHERE __spell > 0 OR NOT __is_implied
+            FROM effective AS r WHERE __spell > 0 OR __stated > 0
         """,
         "marked": f"""
             SELECT {sql.selecting(kept | shown)}, __next,

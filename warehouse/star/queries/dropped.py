@@ -40,6 +40,11 @@ def dropped_records(
     if marked := run.is_marked_deleted(supplier):  # A deletion waits for no joined row.
         rows.append(standing_in(run, supplier, unjoined.where(marked), None))
         unjoined = unjoined.where(f"NOT {marked}")
+    if run.plan.supplies[supplier].left_out == "deletes":
+        # It has replaced the record before it, so that one's row goes while this one waits.
+        rows.append(standing_in(run, supplier, unjoined, LEFT_OUT))
+        own = sql.names([*run.inputs[supplier].source.columns, "_severity"])
+        unjoined = unjoined.select(f"{own}, _record + 1 AS _record")
     return [standing_in(run, supplier, unjoined, UNJOINED), *rows]
 
 
