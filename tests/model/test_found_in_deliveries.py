@@ -94,3 +94,11 @@ def test_a_pruned_file_that_grows_merges_its_lines_in_their_order(site):
     site.deliver("sales", "S1,1 / S1,2 / S2,3", "1.csv")
     site.load()
     assert sales(site) == [("S1", 2), ("S2", 3)]
+
+
+def test_a_copy_is_known_after_its_original_has_been_pruned(site):
+    site.declare(facts=[Fact("sales", source("sales", "item, amount int"))])
+    site.load(sales="tea,1 / jam,many")
+    prune(site)
+    site.load(sales="jam,many / tea,1")
+    site.expect("presentation.fact_sales", "item amount \n tea 1")

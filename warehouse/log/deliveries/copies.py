@@ -11,10 +11,13 @@ from dataclasses import replace
 from warehouse import sql
 from warehouse.declarations.source import Source
 from warehouse.engines.base import Session
+from warehouse.log import store
+from warehouse.log.changes import Changes
 from warehouse.log.deliveries.arrivals import Arrival
 from warehouse.log.deliveries.ledger import Entry, Folder
 from warehouse.log.relation import Relation
 
+SIGNATURES = "ledger.signature"
 _PRIMES = (1_000_000_007, 998_244_353)
 
 
@@ -69,9 +72,15 @@ def mark_copies(
 
     involved = {old.original for new, olds in suspects.items() if olds for old in (new, *olds)}
     signatures = defaultdict(set)
-    for records in filter(None, readings if involved else ()):
-        for delivery, *signature in session.rows(_signatures(source, records, involved)):
-            signatures[delivery].add(tuple(signature))
+    if involved:
+        among = sql.in_deliveries(involved)
+        queries = [_signatures(source.columns, rows.where(among)) for rows in readings if rows]
+        if SIGNATURES in folder.ledger.state.layouts:
+            numbers = sql.literals(involved)
+            queries.append(f"SELECT * FROM {SIGNATURES} WHERE delivery_id IN ({numbers})")
+        for query in queries:
+            for delivery, *signature in session.rows(query):
+                signatures[delivery].add(tuple(signature))
     copies: dict[Entry, Entry] = {}
     for new, olds in suspects.items():
         for old in olds:
@@ -84,7 +93,17 @@ def mark_copies(
     return [copies.get(arrival.entry, arrival.entry) for arrival in arrivals]
 
 
-def _signatures(source: Source, records: Relation, deliveries: set[int]) -> str:
+def keep_signatures(changes: Changes, batches: str) -> None:
+    """Before `prune` takes values out of the log, note how to know a copy of their deliveries."""
+    layout = dict.fromkeys(["delivery_id", "sum_0", "sum_1"], "BIGINT")
+    changes.ensure(SIGNATURES, layout)
+    for source, layouts in changes.state.logs.items():
+        for columns, table in zip(layouts, store.tables_of(changes.state, source), strict=True):
+            rows = Relation(changes.session.read_log(*table), 1).where(batches)
+            changes.session.append(SIGNATURES, list(layout), _signatures(columns, rows))
+
+
+def _signatures(columns: sql.Columns, records: Relation) -> str:
     """For each delivery, numbers that depend on its records, but not on their order or verdicts.
 
     The text of a record counts only where some value could not be read from it.
@@ -96,10 +115,7 @@ def _signatures(source: Source, records: Relation, deliveries: set[int]) -> str:
         is_empty = sql.either(f"contains(r.__text, {field})" for field in empty)
         return f"r.{sql.quote(column)} IS NULL AND NOT ({is_empty})"
 
-    text = f"CASE WHEN {sql.either(map(is_unread, source.columns))} THEN r.__text END"
-    content = f"hash({sql.hashed(source.columns, 'r')}, {text})"
-    sums = ", ".join(f"sum({content} % {prime})" for prime in _PRIMES)
-    return f"""
-        SELECT {sql.delivery_of("r")}, {sums} FROM {records} AS r
-        WHERE {sql.in_deliveries(deliveries)} GROUP BY 1, r._batch
-    """
+    text = f"CASE WHEN {sql.either(map(is_unread, columns))} THEN r.__text END"
+    content = f"hash({sql.hashed(columns, 'r')}, {text})"
+    sums = ", ".join(f"CAST(sum({content} % {prime}) AS BIGINT)" for prime in _PRIMES)
+    return f"SELECT {sql.delivery_of('r')}, {sums} FROM {records} AS r GROUP BY 1, r._batch"

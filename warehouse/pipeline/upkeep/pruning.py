@@ -8,6 +8,7 @@ from warehouse.engines.base import Engine
 from warehouse.layout import trail_of
 from warehouse.log import store
 from warehouse.log.changes import Changes
+from warehouse.log.deliveries.copies import keep_signatures
 from warehouse.log.verdicts import VERDICTS
 from warehouse.pipeline.shapes import backup_of
 from warehouse.pipeline.upkeep.transactions import transaction
@@ -27,7 +28,9 @@ def prune(project: Project, engine: Engine, before: datetime) -> Pruned:
     with transaction(project, engine, compact=True) as changes:
         session, state = changes.session, changes.state
         ended = f"SELECT max(batch_id) FROM quality.batch WHERE finished_at < {sql.literal(before)}"
-        last = state.pruned_through = max(state.pruned_through, session.value(ended) or 0)
+        last = max(state.pruned_through, session.value(ended) or 0)
+        keep_signatures(changes, f"_batch > {state.pruned_through} AND _batch <= {last}")
+        state.pruned_through = last
         trails = [table for table in state.layouts if table.startswith("history.")]
         trail = sum(session.remove(table, f"retired_batch_id <= {last}") for table in trails)
         old_events = f"SELECT error_event_key FROM quality.error_event WHERE batch_id <= {last}"
