@@ -170,7 +170,7 @@ def test_a_table_holds_what_its_sql_gives_on_the_current_records(site, seed, gro
     assert site.url or site.verify() == {}
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", [seed + 2 for seed in SEEDS])
 def test_a_dimension_holds_what_its_sql_gives_as_of_each_change(site, seed):
     draw = random.Random(f"{seed} history")
     world = World(site, draw, dict.fromkeys(("lines", "heads", "custs"), "feed"))

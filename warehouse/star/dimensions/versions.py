@@ -33,7 +33,9 @@ def versions(dimension: Dimension, feed: Feed, timeline: str, horizon: str) -> s
     kept = {column: sql.quote(column) for column in passed}
 
     spell = f"PARTITION BY {key}, __spell ORDER BY __n"
-    stated = {c: f"last_value({sql.quote(c)} IGNORE NULLS) OVER ({spell})" for c in attributes}
+    said = {c: f"CASE WHEN NOT __is_implied THEN {sql.quote(c)} END" for c in attributes}
+    said |= {c: sql.quote(c) for c in attributes if c in dimension.order_columns}
+    stated = {c: f"last_value({said[c]} IGNORE NULLS) OVER ({spell})" for c in attributes}
     shown = {c: _shown(dimension, c, known.get(c), key) for c in attributes}
     shown["_severity"] = f"greatest(_severity, {_of_today('_severity', key)})"
     changes = [f"_removed <> lag(_removed) OVER ({member})"]
