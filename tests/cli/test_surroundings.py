@@ -55,6 +55,7 @@ def test_a_warehouse_that_may_not_be_read_is_blamed_on_its_permissions(site):
 
 
 def test_pandera_for_pandas_is_answered_with_pandera_for_polars(folder):
+    folder.is_forked = False
     without_pandas = "import sys; sys.modules['pandas'] = None; import pandera.pandas"
     folder.edit("assets.py", "import pandera.polars", without_pandas)
     said = folder.warehouse("status", status=2)

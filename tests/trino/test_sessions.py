@@ -61,8 +61,9 @@ def test_queries_that_race_publishes_see_one_batch(engine):
         watchers = [pool.submit(watch) for _ in range(2)]
         try:
             for number in (2, 3, 4):
-                with engine.begin(Path("here"), empty=number == 3) as session:
-                    for table in {A, B} - session.tables():
+                with engine.begin(Path("here")) as session:
+                    for table in (A, B) if number == 3 else ():
+                        session.drop(table)
                         session.create(table, {"n": "BIGINT"})
                     put(session, number)
                     session.publish()
@@ -102,7 +103,7 @@ def test_a_writer_that_stops_as_it_publishes_leaves_the_old_star(engine, monkeyp
     def fail(*_, **__):
         raise Problem("The line is dead.")
 
-    with monkeypatch.context() as patch, engine.begin(Path("here"), empty=True) as session:
+    with monkeypatch.context() as patch, engine.begin(Path("here")) as session:
         patch.setattr(Claim, "publish", fail)
         session.replace(A, "SELECT 'x' AS label")
         session.replace("presentation.never", "SELECT 1 AS n")
