@@ -15,7 +15,8 @@ from warehouse.declarations.sources.date_formats import format_fault
 from warehouse.problems import WrongCall
 from warehouse.scaffold import folder
 
-_WIDTH = 100
+_BULLET = textwrap.TextWrapper(100, "  - ", "    ", break_long_words=False, break_on_hyphens=False)
+"""It breaks no path."""
 
 
 def _known(_context: click.Context, _option: click.Parameter, encoding: str | None) -> str | None:
@@ -129,5 +130,5 @@ def _inferred(files: tuple[Path, ...], options: dict[str, Any], work: Path) -> f
 
 def _say_items(items: list[str]) -> None:
     for item in items:
-        say(textwrap.fill(one_line(item), _WIDTH, initial_indent="  - ", subsequent_indent="    "))
+        say(_BULLET.fill(one_line(item)))
     say()
