@@ -1,7 +1,10 @@
 """The `warehouse` command. It holds no load logic, and imports nothing heavy until it must."""
 
+import atexit
 import gc
 import io
+import logging
+import os
 import sys
 from pathlib import Path
 
@@ -84,6 +87,25 @@ for command in (
 
 
 def main() -> None:
+    statuses: list[int] = []
+    atexit.register(_exit_at_once, statuses)  # It runs after those that the project registers.
+    try:
+        _run()
+    except SystemExit as end:
+        statuses += [end.code] if isinstance(end.code, int) else []
+        raise
+
+
+def _exit_at_once(statuses: list[int]) -> None:
+    """Python would go on to free every module's objects, which takes a sixth of a small load."""
+    if statuses:
+        logging.shutdown()
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(statuses[0])
+
+
+def _run() -> None:
     # Imports make most of this process's objects, and collecting them would only cost time.
     gc.set_threshold(500_000)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a record's characters.
