@@ -1,5 +1,6 @@
 """`site` loads into DuckDB, or into the Trino cluster that WAREHOUSE_TEST_TRINO names."""
 
+import os
 from uuid import uuid4
 
 import pytest
@@ -8,6 +9,10 @@ pytest.register_assert_rewrite("tests.harness")
 
 from tests.harness import Site  # noqa: E402
 from tests.trino import cluster  # noqa: E402
+
+# Tests edit a project's code between commands. Python would take a cached module for current if
+# the edit kept its size and came within the same second.
+os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
 
 
 @pytest.fixture

@@ -90,7 +90,7 @@ class Landing:
         there = [file for file in self.files if file.is_there]
         copies = {delivery.file for delivery in self.published() if delivery.copies}
         open_ = [f for f in there if not (f.is_frozen or f.has_moved or f.number in copies)]
-        open_ *= self.table.snapshot != "timed"  # The contract leaves open what that would mean.
+        open_ *= self.table.snapshot != "timed"  # The manual leaves open what that would mean.
         settled = [file for file in there if file not in pending and not file.has_moved]
         choices = [(self.deliver, None)] * 6 * (len(self.files) < _FILES)
         for action, files, weight in [
