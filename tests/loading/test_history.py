@@ -417,3 +417,18 @@ def test_many_facts_find_their_versions_before_and_after_the_first_change(site, 
         S4    Rome
     """,
     )
+
+
+def test_a_key_whose_name_has_a_dot_keeps_its_history(site):
+    items = source("items", "stock.id, city, at date")
+    site.declare([Dimension("item", items, key="stock.id", changed_at="at", type2=["city"])])
+    site.load(items="A,Oslo,2025-01-01")
+    site.load(items="A,Rome,2025-03-01")
+    site.expect(
+        "presentation.dim_item WHERE item_key > 0",
+        """
+        item_key  city  is_current
+        1         Oslo  no
+        2         Rome  yes
+        """,
+    )

@@ -19,7 +19,6 @@ def with_keys(
     surrogate, key = target.table.surrogate_key, target.key
     if not versions:
         return versions
-    same_version = f"{sql.equal('k', 'r', key)} AND k.__from = r.__from"
     listed = sql.names([*key, "__from"], "v")
     joins, known = [], ["CAST(NULL AS BIGINT)"]
     if stored:
@@ -47,7 +46,7 @@ def with_keys(
         )
     known += [f"k{n}.__key" for n in range(len(joins))]
     matched = " ".join(
-        f"LEFT JOIN {join} AS k{n} ON {same_version.replace('k.', f'k{n}.')}"
+        f"LEFT JOIN {join} AS k{n} ON {sql.equal(f'k{n}', 'r', [*key, '__from'])}"
         for n, join in enumerate(joins)
     )
     last, old = changes.state.last(target.name), f"coalesce({', '.join(known[1:] + known[:1] * 2)})"
