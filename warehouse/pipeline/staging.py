@@ -84,17 +84,16 @@ def stage(
     fact_keys: Sequence[Sequence[str]],
 ) -> Staged:
     """`fact_keys` has the key of each fact that counts the source's records."""
-    rescreened: list[Delivery] = []
-    if batch.options.replays(source.name):
-        rescreened = _to_replay(batch, source, ledger)
-    elif batch.options.command == FIX:
-        size = sum(entry.records for entry in ledger.entries.get(source.name, []))
-        rescreened = deciding.to_screen(batch, source, store.read(batch, source, size))
-    elif batch.options.rebuild:
-        rescreened = rereading.read_otherwise(batch.session, source, ledger, batch.timezone)
     earlier = ledger.entries.get(source.name, [])
     size = sum(entry.records for entry in earlier)
     log, omittable = store.read(batch, source, size), store.omittable(batch.state, source)
+    rescreened: list[Delivery] = []
+    if batch.options.replays(source.name):
+        rescreened = _to_replay(batch, source, ledger, log)
+    elif batch.options.command == FIX:
+        rescreened = deciding.to_screen(batch, source, log)
+    elif batch.options.rebuild:
+        rescreened = rereading.read_otherwise(batch.session, source, ledger, batch.timezone)
     if not arrivals and not rescreened:
         return Staged(source, earlier, earlier, log, omittable=omittable)
     screened = Screened(None, None, {}, [])
@@ -214,10 +213,9 @@ def _quarantined(batch: Batch, source: Source) -> Relation:
     return batch.table(QUARANTINE).where(f"source = {sql.literal(source.name)}")
 
 
-def _to_replay(batch: Batch, source: Source, ledger: Ledger) -> list[Delivery]:
+def _to_replay(batch: Batch, source: Source, ledger: Ledger, log: Relation) -> list[Delivery]:
     """The files of quarantined records: as landed if they are still there, else from their text."""
-    size = sum(entry.records for entry in ledger.entries.get(source.name, []))
-    rejected = store.read(batch, source, size).where(f"_severity >= {REJECT}")
+    rejected = log.where(f"_severity >= {REJECT}")
     if not (rejected := batch.materialize("rejected", rejected.among(_quarantined(batch, source)))):
         return []
     landed = {delivery.id: delivery for delivery in on_hand(source, ledger)}
